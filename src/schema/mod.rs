@@ -1,0 +1,1 @@
+//! Column types, and the encodings of keys, rows and table definitions. No I/O.

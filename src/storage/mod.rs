@@ -1,0 +1,3 @@
+//! Bytes in pages.
+
+pub mod vfs;
