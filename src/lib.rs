@@ -6,4 +6,6 @@ mod storage;
 
 pub use base::error::{Error, Result};
 pub use base::limits;
+pub use schema::catalog::{ColumnDef, ColumnKey, IndexDef, KeyPart, TableDef, asc, desc};
+pub use schema::value::{Date, Decimal, FromValue, Timestamp, ToValue, Type, Uuid, Value, ValueRef, Values};
 pub use storage::vfs;

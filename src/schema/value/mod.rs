@@ -1,0 +1,210 @@
+//! Column types, their values, and conversions from and to Rust's types.
+
+mod convert;
+mod decimal;
+mod list;
+mod time;
+mod types;
+mod uuid;
+
+use std::fmt;
+
+pub use convert::{FromValue, ToValue};
+pub use decimal::Decimal;
+pub use list::Values;
+pub use time::{Date, Timestamp};
+pub use types::Type;
+pub use uuid::Uuid;
+
+use crate::base::error::Error;
+
+/// The most characters or bytes of one value that a message shows.
+const SHOWN: usize = 64;
+
+/// One value, which borrows its text or bytes.
+///
+/// `Display` is meant for messages: it quotes text, and abridges long values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum ValueRef<'a> {
+    /// No value.
+    Null,
+    /// True or false.
+    Bool(bool),
+    /// An integer of any width and sign.
+    Int(i128),
+    /// A 32-bit float.
+    F32(f32),
+    /// A 64-bit float.
+    F64(f64),
+    /// An exact decimal.
+    Decimal(Decimal),
+    /// Text.
+    Text(&'a str),
+    /// Bytes.
+    Bytes(&'a [u8]),
+    /// A day.
+    Date(Date),
+    /// An instant.
+    Timestamp(Timestamp),
+    /// A UUID.
+    Uuid(Uuid),
+}
+
+const _: () = assert!(size_of::<ValueRef<'_>>() <= 32);
+
+/// One value, which owns its text or bytes. It displays as [`ValueRef`] does.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Value {
+    /// No value.
+    Null,
+    /// True or false.
+    Bool(bool),
+    /// An integer of any width and sign.
+    Int(i128),
+    /// A 32-bit float.
+    F32(f32),
+    /// A 64-bit float.
+    F64(f64),
+    /// An exact decimal.
+    Decimal(Decimal),
+    /// Text.
+    Text(String),
+    /// Bytes.
+    Bytes(Vec<u8>),
+    /// A day.
+    Date(Date),
+    /// An instant.
+    Timestamp(Timestamp),
+    /// A UUID.
+    Uuid(Uuid),
+}
+
+impl<'a> ValueRef<'a> {
+    /// Whether this is NULL.
+    #[inline]
+    pub fn is_null(&self) -> bool {
+        matches!(self, ValueRef::Null)
+    }
+
+    /// The bytes of a text or bytes value.
+    #[inline]
+    pub(crate) fn variable_bytes(&self) -> Option<&'a [u8]> {
+        match *self {
+            ValueRef::Text(text) => Some(text.as_bytes()),
+            ValueRef::Bytes(bytes) => Some(bytes),
+            _ => None,
+        }
+    }
+
+    /// The kind of value, as a message names it.
+    pub(crate) fn kind(&self) -> &'static str {
+        match self {
+            ValueRef::Null => "NULL",
+            ValueRef::Bool(_) => "bool",
+            ValueRef::Int(_) => "integer",
+            ValueRef::F32(_) => "f32",
+            ValueRef::F64(_) => "f64",
+            ValueRef::Decimal(_) => "decimal",
+            ValueRef::Text(_) => "text",
+            ValueRef::Bytes(_) => "bytes",
+            ValueRef::Date(_) => "date",
+            ValueRef::Timestamp(_) => "timestamp",
+            ValueRef::Uuid(_) => "uuid",
+        }
+    }
+}
+
+impl Value {
+    /// Borrows the value.
+    #[inline]
+    pub fn as_ref(&self) -> ValueRef<'_> {
+        match self {
+            Value::Null => ValueRef::Null,
+            Value::Bool(value) => ValueRef::Bool(*value),
+            Value::Int(value) => ValueRef::Int(*value),
+            Value::F32(value) => ValueRef::F32(*value),
+            Value::F64(value) => ValueRef::F64(*value),
+            Value::Decimal(value) => ValueRef::Decimal(*value),
+            Value::Text(value) => ValueRef::Text(value),
+            Value::Bytes(value) => ValueRef::Bytes(value),
+            Value::Date(value) => ValueRef::Date(*value),
+            Value::Timestamp(value) => ValueRef::Timestamp(*value),
+            Value::Uuid(value) => ValueRef::Uuid(*value),
+        }
+    }
+
+    /// Whether this is NULL.
+    #[inline]
+    pub fn is_null(&self) -> bool {
+        matches!(self, Value::Null)
+    }
+}
+
+impl From<ValueRef<'_>> for Value {
+    #[inline]
+    fn from(value: ValueRef<'_>) -> Value {
+        match value {
+            ValueRef::Null => Value::Null,
+            ValueRef::Bool(value) => Value::Bool(value),
+            ValueRef::Int(value) => Value::Int(value),
+            ValueRef::F32(value) => Value::F32(value),
+            ValueRef::F64(value) => Value::F64(value),
+            ValueRef::Decimal(value) => Value::Decimal(value),
+            ValueRef::Text(value) => Value::Text(value.to_owned()),
+            ValueRef::Bytes(value) => Value::Bytes(value.to_owned()),
+            ValueRef::Date(value) => Value::Date(value),
+            ValueRef::Timestamp(value) => Value::Timestamp(value),
+            ValueRef::Uuid(value) => Value::Uuid(value),
+        }
+    }
+}
+
+impl fmt::Display for ValueRef<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            ValueRef::Null => f.write_str("NULL"),
+            ValueRef::Bool(value) => write!(f, "{value}"),
+            ValueRef::Int(value) => write!(f, "{value}"),
+            ValueRef::F32(value) => write!(f, "{value:?}"),
+            ValueRef::F64(value) => write!(f, "{value:?}"),
+            ValueRef::Decimal(value) => write!(f, "{value}"),
+            ValueRef::Text(text) => {
+                let shown = abridge(text);
+                write!(f, "{shown:?}")?;
+                note_omission(f, shown.len(), text.len())
+            }
+            ValueRef::Bytes(bytes) => {
+                f.write_str("0x")?;
+                bytes.iter().take(SHOWN).try_for_each(|byte| write!(f, "{byte:02x}"))?;
+                note_omission(f, SHOWN, bytes.len())
+            }
+            ValueRef::Date(value) => write!(f, "{value}"),
+            ValueRef::Timestamp(value) => write!(f, "{value}"),
+            ValueRef::Uuid(value) => write!(f, "{value}"),
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_ref().fmt(f)
+    }
+}
+
+/// As much of `text` as a message shows.
+fn abridge(text: &str) -> &str {
+    text.char_indices().nth(SHOWN).map_or(text, |(end, _)| &text[..end])
+}
+
+fn note_omission(f: &mut fmt::Formatter<'_>, shown: usize, len: usize) -> fmt::Result {
+    if shown < len { write!(f, "... ({len} bytes)") } else { Ok(()) }
+}
+
+#[cold]
+fn invalid_literal(what: &'static str, input: &str, reason: &'static str) -> Error {
+    let shown = abridge(input);
+    let omission = if shown.len() < input.len() { "..." } else { "" };
+    Error::InvalidLiteral { what, input: format!("{shown}{omission}"), reason }
+}
