@@ -7,8 +7,21 @@
 //! - A write may tear at any byte, but harms nothing outside its range.
 //! - Until they are synced, writes, growth and names may be lost in any order. A rename is kept or lost whole.
 
+mod contents;
+mod memory;
+mod names;
+mod os;
+mod simulated;
+#[cfg(test)]
+mod tests;
+
 use std::io;
 use std::path::Path;
+
+pub use memory::MemoryVfs;
+pub use os::OsVfs;
+pub(crate) use os::{advise_huge_pages, available_memory};
+pub use simulated::{Call, CallKind, SimulatedDisk};
 
 /// A file system.
 pub trait Vfs: Send + Sync + 'static {
@@ -55,4 +68,10 @@ pub trait File: Send + Sync {
 
     /// Makes earlier writes and the length durable, whichever handle made them.
     fn sync(&self) -> io::Result<()>;
+}
+
+/// Where `len` bytes at `offset` end. As in the operating systems, a file offset must fit a signed 64-bit number.
+fn range_end(offset: u64, len: u64) -> io::Result<u64> {
+    let end = offset.checked_add(len).filter(|&end| i64::try_from(end).is_ok());
+    end.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidInput, "the range ends past the largest file offset"))
 }
