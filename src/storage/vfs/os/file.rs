@@ -11,7 +11,7 @@ const ZEROS_PER_WRITE: u64 = 1 << 20;
 
 pub(super) struct OsFile {
     file: fs::File,
-    /// Held by whatever may lengthen the file, so that zeros written past its end cannot land on another thread's bytes.
+    /// Held by whatever may lengthen the file, so that zeros written past its end cannot hit another thread's bytes.
     growth: Mutex<()>,
     /// The file is at least this long, so a write that ends here or before needs no lock.
     known_len: AtomicU64,

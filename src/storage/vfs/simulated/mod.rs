@@ -145,7 +145,7 @@ impl SimulatedDisk {
     /// Makes the next call of this kind whose path passes `filter` fail with an I/O error, once. Several such failures
     /// can be waiting. The filter must not use the disk.
     ///
-    /// A failed write may be applied in part or in full. A failed file sync behaves as on Linux: the unsynced bytes stay
+    /// A failed write may be applied in part or in full. A failed file sync acts as on Linux: the unsynced bytes stay
     /// readable but count as clean. Usually some or all of them have missed the disk, and no later sync puts them there
     /// unless they are written again. Any other failed call does nothing.
     pub fn fail_next(&self, kind: CallKind, filter: impl Fn(&Path) -> bool + Send + Sync + 'static) {
