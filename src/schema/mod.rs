@@ -6,3 +6,6 @@ pub(crate) mod catalog;
 pub(crate) mod key;
 pub(crate) mod row;
 pub(crate) mod value;
+
+#[cfg(test)]
+mod strategies;

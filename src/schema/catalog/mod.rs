@@ -7,6 +7,8 @@ mod keys;
 mod record;
 mod table;
 mod tagged;
+#[cfg(test)]
+mod tests;
 mod validate;
 
 pub use column_key::ColumnKey;

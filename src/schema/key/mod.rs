@@ -9,6 +9,8 @@
 
 mod int;
 mod string;
+#[cfg(test)]
+mod tests;
 
 use std::iter;
 

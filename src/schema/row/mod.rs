@@ -8,6 +8,8 @@
 //! R3. No bytes make reading panic.
 
 mod fixed;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use smallvec::SmallVec;

@@ -3,6 +3,8 @@
 mod convert;
 mod decimal;
 mod list;
+#[cfg(test)]
+mod tests;
 mod time;
 mod types;
 mod uuid;
