@@ -3,6 +3,9 @@
 pub(crate) mod clock;
 pub(crate) mod codec;
 pub(crate) mod error;
+pub(crate) mod health;
 pub(crate) mod ids;
 pub mod limits;
+pub(crate) mod prefetch;
+pub(crate) mod step;
 pub(crate) mod sync;

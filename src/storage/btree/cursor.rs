@@ -1,0 +1,231 @@
+//! Walking a range of keys in either direction, holding nothing between steps.
+//!
+//! A cursor copies entries in batches that start small and double. It remembers only the range that is left, so the tree
+//! may change in any way between batches.
+
+use zerocopy::IntoBytes;
+
+use super::Tree;
+use super::descent::Target;
+use crate::base::codec::{KeyBuf, Malformed};
+use crate::base::error::Result;
+use crate::base::ids::PageNo;
+use crate::storage::page::{Cell, Node, Slot};
+use crate::storage::store::Store;
+
+const FIRST_BATCH: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Forward,
+    Backward,
+}
+
+/// The keys from `start` up to, but without, `end`. The default is all keys.
+#[derive(Clone, Default)]
+pub(crate) struct KeyRange {
+    pub start: KeyBuf,
+    pub end: Option<KeyBuf>,
+}
+
+impl KeyRange {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.end.as_ref().is_some_and(|end| *end <= self.start)
+    }
+
+    /// Leaves out the keys below `start`.
+    #[inline]
+    pub fn start_at(&mut self, start: KeyBuf) {
+        if start > self.start {
+            self.start = start;
+        }
+    }
+
+    /// Leaves out the keys from `end` on.
+    #[inline]
+    pub fn end_at(&mut self, end: KeyBuf) {
+        if self.end.as_ref().is_none_or(|old| end < *old) {
+            self.end = Some(end);
+        }
+    }
+
+    /// Leaves out `key`, and the keys that a walk in `direction` meets before it.
+    pub fn pass(&mut self, mut key: KeyBuf, direction: Direction) {
+        match direction {
+            Direction::Forward => {
+                key.push(0);
+                self.start_at(key);
+            }
+            Direction::Backward => self.end_at(key),
+        }
+    }
+}
+
+pub(crate) struct Cursor {
+    /// The keys that have not been copied yet.
+    rest: KeyRange,
+    direction: Direction,
+    batch_len: usize,
+    /// Each copied entry's slot and cell, in the order of the walk.
+    batch: Vec<u64>,
+    prefix: KeyBuf,
+    leaf: PageNo,
+    /// Where in `batch` the current entry and the next one start.
+    current: usize,
+    next: usize,
+}
+
+/// Where a batch stopped.
+enum Stop {
+    WithinLeaf(KeyBuf),
+    AtFence(KeyBuf),
+    AtEnd,
+}
+
+impl Cursor {
+    #[inline]
+    pub fn new(range: KeyRange, direction: Direction) -> Cursor {
+        let (batch, prefix) = (Vec::new(), KeyBuf::new());
+        Cursor { rest: range, direction, batch_len: FIRST_BATCH, batch, prefix, leaf: PageNo(0), current: 0, next: 0 }
+    }
+
+    /// Sizes the next batch for a caller that knows how many entries it wants.
+    #[inline]
+    pub fn expect(&mut self, entries: usize) {
+        self.batch_len = entries.max(1);
+    }
+
+    /// Starts again on another range.
+    pub fn reset(&mut self, range: KeyRange, direction: Direction) {
+        (self.rest, self.direction, self.batch_len, self.next) = (range, direction, FIRST_BATCH, self.batch.len());
+    }
+
+    /// Moves to the next entry, and returns whether there is one.
+    #[inline(always)]
+    pub fn advance(&mut self, store: &Store, tree: &Tree) -> Result<bool> {
+        if self.is_between_batches() && !self.refill(store, tree)? {
+            return Ok(false);
+        }
+        self.current = self.next;
+        self.next += 1 + self.entry_at(self.current).1.words();
+        Ok(true)
+    }
+
+    #[inline(always)]
+    pub fn is_between_batches(&self) -> bool {
+        self.next >= self.batch.len()
+    }
+
+    /// The leaf that the current entry came from.
+    pub fn leaf(&self) -> PageNo {
+        self.leaf
+    }
+
+    #[inline(always)]
+    pub fn value(&self) -> &[u8] {
+        let (slot, _, bytes) = self.entry_at(self.current);
+        &bytes[..slot.value_len()]
+    }
+
+    #[inline]
+    pub fn key(&self, out: &mut KeyBuf) {
+        self.key_at(self.current, out);
+    }
+
+    /// Visits the keys of the current entry and the next few, as far as they have been copied. Returns how many.
+    pub fn peek_keys(&self, most: usize, mut visit: impl FnMut(KeyBuf)) -> usize {
+        let after = |&at: &usize| Some(at + 1 + self.entry_at(at).1.words()).filter(|&next| next < self.batch.len());
+        let visit = |at| {
+            let mut key = KeyBuf::new();
+            self.key_at(at, &mut key);
+            visit(key);
+        };
+        std::iter::successors(Some(self.current), after).take(most).map(visit).count()
+    }
+
+    #[inline(always)]
+    fn entry_at(&self, at: usize) -> (Slot, Cell, &[u8]) {
+        let (slot, bytes) = (Slot(self.batch[at]), self.batch[at + 1..].as_bytes());
+        (slot, slot.cell(|offset| u16::from_le_bytes([bytes[offset], bytes[offset + 1]])), bytes)
+    }
+
+    #[inline]
+    fn key_at(&self, at: usize, out: &mut KeyBuf) {
+        let (slot, cell, bytes) = self.entry_at(at);
+        out.clear();
+        out.extend_from_slice(&self.prefix);
+        slot.append_suffix(cell, out, |tail| tail.copy_from_slice(&bytes[cell.tail_offset..][..tail.len()]));
+    }
+
+    /// Copies the next batch. Returns false at the end of the range.
+    fn refill(&mut self, store: &Store, tree: &Tree) -> Result<bool> {
+        self.batch.clear();
+        self.next = 0;
+        while self.batch.is_empty() && !self.rest.is_empty() {
+            let Cursor { rest, direction, batch_len, batch, prefix, .. } = self;
+            let target = match direction {
+                Direction::Forward => Target::At(&rest.start),
+                Direction::Backward => Target::Below(rest.end.as_deref()),
+            };
+            let copy = |leaf: Node<'_>| copy_batch(leaf, rest, *direction, *batch_len, prefix, batch);
+            // Only the start of a walk counts as a use, so that a long scan does not keep its pages in the pool.
+            let (stop, leaf) = tree.read_leaf(store, target, *batch_len <= FIRST_BATCH, copy)?;
+            if !self.move_to(stop) {
+                self.batch.clear();
+                return Err(tree.corrupt(store, leaf, Malformed("keys are out of order")));
+            }
+            self.leaf = leaf;
+        }
+        self.batch_len = self.batch_len.saturating_mul(2).max(FIRST_BATCH + 1);
+        Ok(!self.batch.is_empty())
+    }
+
+    /// Returns false if that is no progress, as in a damaged leaf.
+    fn move_to(&mut self, stop: Stop) -> bool {
+        let KeyRange { start, end } = &mut self.rest;
+        match (stop, self.direction) {
+            (Stop::AtEnd, _) => *end = Some(KeyBuf::new()),
+            (Stop::WithinLeaf(key), Direction::Forward) if key >= *start => self.rest.pass(key, Direction::Forward),
+            (Stop::AtFence(key), Direction::Forward) if key > *start => *start = key,
+            (Stop::WithinLeaf(key) | Stop::AtFence(key), Direction::Backward) if end.as_ref().is_none_or(|end| key < *end) => {
+                *end = Some(key);
+            }
+            _ => return false,
+        }
+        true
+    }
+}
+
+/// Copies up to `most` entries of `range` from the leaf where a walk in `direction` goes on.
+#[inline]
+fn copy_batch(leaf: Node<'_>, range: &KeyRange, direction: Direction, most: usize, prefix: &mut KeyBuf, batch: &mut Vec<u64>) -> Stop {
+    // The bound that led here lies within the fences, so it has the leaf's prefix. The other one may lie beyond them.
+    let near = if direction == Direction::Forward { &range.start[..] } else { range.end.as_deref().unwrap_or_default() };
+    prefix.clear();
+    prefix.extend_from_slice(near.get(..leaf.prefix_len()).unwrap_or_default());
+    let find = |bound: &KeyBuf| bound.starts_with(prefix).then(|| leaf.lower_bound(bound));
+    let first = find(&range.start).unwrap_or(0);
+    let end = range.end.as_ref().and_then(find).unwrap_or(leaf.count()).max(first);
+    let len = (end - first).min(most);
+    let slots = if direction == Direction::Forward { first..first + len } else { end - len..end };
+
+    batch.clear();
+    batch.reserve((len * (1 + leaf.words_of(first))).min(Node::CAPACITY));
+    slots.clone().for_each(|slot| leaf.prefetch_cell(slot));
+    match direction {
+        Direction::Forward => slots.clone().for_each(|slot| leaf.append_entry(slot, batch)),
+        Direction::Backward => slots.clone().rev().for_each(|slot| leaf.append_entry(slot, batch)),
+    }
+
+    if len < end - first {
+        let mut last = prefix.clone();
+        leaf.append_suffix(if direction == Direction::Forward { slots.end - 1 } else { slots.start }, &mut last);
+        return Stop::WithinLeaf(last);
+    }
+    match direction {
+        Direction::Forward if end == leaf.count() => leaf.upper_fence().map_or(Stop::AtEnd, Stop::AtFence),
+        Direction::Backward if first == 0 => Stop::AtFence(leaf.lower_fence()),
+        _ => Stop::AtEnd,
+    }
+}

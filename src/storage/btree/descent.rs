@@ -1,0 +1,173 @@
+//! From the root to a node, without a latch on the way.
+
+use super::Tree;
+use crate::base::codec::Malformed;
+use crate::base::error::Result;
+use crate::base::ids::PageNo;
+use crate::storage::buffer::{Glance, Guard, Shared};
+use crate::storage::page::{CellBuf, Kind, Node, Page};
+use crate::storage::store::Store;
+
+/// Unlatched tries at a leaf before a reader takes its latch.
+const TRIES: usize = 3;
+/// How many slots of a leaf to prefetch along with its header.
+const PREFETCHED_SLOTS: usize = 128;
+const MISPLACED: Malformed = Malformed("the page is not the node that its parent names");
+
+/// Which node of a level to go to.
+#[derive(Clone, Copy)]
+pub(super) enum Target<'k> {
+    /// The one where this key belongs.
+    At(&'k [u8]),
+    /// The last one that can hold a key below this one, or the last of all.
+    Below(Option<&'k [u8]>),
+}
+
+impl Target<'_> {
+    #[inline(always)]
+    pub fn child_in(self, node: Node<'_>) -> usize {
+        match self {
+            Target::At(key) => node.search(key).unwrap_or_else(|after| after.saturating_sub(1)),
+            Target::Below(Some(key)) => node.lower_bound(key).saturating_sub(1),
+            Target::Below(None) => node.count().saturating_sub(1),
+        }
+    }
+}
+
+/// Where a descent ended.
+pub(super) struct Arrival<'a> {
+    pub page: PageNo,
+    pub node: Glance<'a>,
+    level: u8,
+    /// Absent for the root.
+    parent: Option<Glance<'a>>,
+}
+
+impl Tree {
+    /// Goes down to `level`, or only to the root if the tree is lower than that.
+    #[inline(always)]
+    pub(super) fn descend<'a>(&self, store: &'a Store, target: Target<'_>, level: u8) -> Result<Arrival<'a>> {
+        let (pool, map) = (&store.pool, &*self.space.map);
+        'restart: loop {
+            let root = pool.glance(map, self.root, |_| ())?;
+            let mut at = Arrival { page: self.root, node: root, level: Node(root.page()).level(), parent: None };
+            loop {
+                let node = Node(at.node.page());
+                if !node.0.is(Kind::Node, self.id) || node.level() != at.level {
+                    if at.node.is_valid() {
+                        return Err(self.corrupt(store, at.page, MISPLACED));
+                    }
+                    continue 'restart;
+                }
+                if at.level <= level {
+                    return Ok(at);
+                }
+                at.node.touch();
+                let page = node.child(target.child_in(node));
+                if !at.node.is_valid() {
+                    continue 'restart;
+                }
+                let prefetch = |child: &Page| (at.level == 1).then(|| Node(child).prefetch_front(PREFETCHED_SLOTS));
+                let child = pool.glance(map, page, |child| drop(prefetch(child)))?;
+                if !at.node.is_valid() {
+                    continue 'restart;
+                }
+                at = Arrival { page, node: child, level: at.level - 1, parent: Some(at.node) };
+            }
+        }
+    }
+
+    /// Latches the node of `level` that holds the target, or the root if the tree is lower than that.
+    #[inline]
+    pub(super) fn latch<'a, G: Guard<'a>>(&self, store: &'a Store, target: Target<'_>, level: u8) -> Result<G> {
+        loop {
+            let at = self.descend(store, target, level)?;
+            at.node.touch();
+            if let Some(guard) = at.node.latch::<G>()
+                && at.parent.map_or_else(|| Node(&guard).level() == at.level, |parent| parent.is_valid())
+            {
+                return Ok(guard);
+            }
+        }
+    }
+
+    /// Latches a child of a latched node.
+    pub(super) fn latch_child<'a, G: Guard<'a>>(&self, store: &'a Store, parent: Node<'_>, index: usize) -> Result<G> {
+        let page = parent.child(index);
+        // Checking before latching keeps a damaged pointer from leading to a page that this thread has latched.
+        let child: G = match page == parent.0.id().page {
+            true => return Err(self.corrupt(store, page, MISPLACED)),
+            false => self.space.latch(store, page, Kind::Node, self.id)?,
+        };
+        let fits = Node(&child).level().checked_add(1) == Some(parent.level());
+        if fits { Ok(child) } else { Err(self.corrupt(store, page, MISPLACED)) }
+    }
+
+    /// Runs `read` on a leaf until it has seen one state of it. Its earlier runs may have seen anything.
+    #[inline(always)]
+    pub(super) fn read_leaf<T>(&self, store: &Store, target: Target<'_>, touch: bool, mut read: impl FnMut(Node<'_>) -> T) -> Result<(T, PageNo)> {
+        for _ in 0..TRIES {
+            let at = self.descend(store, target, 0)?;
+            let result = read(Node(at.node.page()));
+            if at.node.is_valid() {
+                touch.then(|| at.node.touch());
+                return Ok((result, at.page));
+            }
+        }
+        self.read_latched_leaf(store, target, &mut read)
+    }
+
+    #[cold]
+    fn read_latched_leaf<T>(&self, store: &Store, target: Target<'_>, read: &mut dyn FnMut(Node<'_>) -> T) -> Result<(T, PageNo)> {
+        let leaf: Shared<'_> = self.latch(store, target, 0)?;
+        Ok((read(Node(&leaf)), leaf.id().page))
+    }
+
+    /// Copies the value of `key` into `value`, and returns the leaf that holds it.
+    #[inline]
+    pub fn get(&self, store: &Store, key: &[u8], value: &mut CellBuf) -> Result<Option<PageNo>> {
+        let read = |leaf: Node<'_>| leaf.search(key).map(|slot| leaf.value(slot, value)).is_ok();
+        let (found, page) = self.read_leaf(store, Target::At(key), true, read)?;
+        Ok(found.then_some(page))
+    }
+
+    /// Warms the processor's cache for lookups of `keys`. Each round starts one miss for every key before it waits for
+    /// any. Nothing is validated, as a wrong guess costs only time.
+    pub fn prefetch<'k>(&self, store: &Store, keys: impl Iterator<Item = &'k [u8]>) {
+        let peek = |page| store.pool.peek(&self.space.map, page).map(Node);
+        let Some(root) = peek(self.root) else { return };
+        let mut paths: smallvec::SmallVec<[_; 32]> = keys.map(|key| (key, root)).collect();
+        for _ in 0..root.level().min(8) {
+            for (key, node) in &mut paths {
+                *node = peek(node.child(Target::At(key).child_in(*node))).unwrap_or(*node);
+                node.prefetch_front(0);
+            }
+        }
+        paths.iter().for_each(|(key, leaf)| leaf.prefetch_slots(key));
+        paths.iter().for_each(|(key, leaf)| leaf.prefetch_cell(leaf.lower_bound(key)));
+    }
+
+    /// About how many keys lie in `range`, from the paths to its two ends.
+    pub fn estimate(&self, store: &Store, range: &super::KeyRange) -> Result<u64> {
+        let (first, last) = (Target::At(&range.start), Target::Below(range.end.as_deref()));
+        let height = self.descend(store, first, u8::MAX)?.level;
+        // At each level: how many of its nodes lie wholly between the two paths, until the paths have parted.
+        let mut between: Option<f64> = None;
+        for level in (0..=height).rev().take_while(|_| !range.is_empty()) {
+            let (left, right) = (self.descend(store, first, level)?, self.descend(store, last, level)?);
+            let (left_node, right_node) = (Node(left.node.page()), Node(right.node.page()));
+            let (from, to) = match level {
+                0 => (left_node.lower_bound(&range.start), range.end.as_ref().map_or(right_node.count(), |end| right_node.lower_bound(end))),
+                _ => (first.child_in(left_node) + 1, last.child_in(right_node)),
+            };
+            let (left_count, right_count) = (left_node.count() as f64, right_node.count() as f64);
+            between = match between {
+                None if level > 0 && to < from => None,
+                None => Some(to.saturating_sub(from) as f64),
+                // The last node of a level is often nearly empty, and says little about the rest.
+                Some(nodes) => Some(nodes * left_count.max(right_count) + (left_count - from as f64) + to as f64),
+            };
+        }
+        Ok(between.unwrap_or(0.0) as u64)
+    }
+}

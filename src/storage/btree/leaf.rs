@@ -1,0 +1,93 @@
+//! A latched leaf, lent for one key.
+
+use super::Tree;
+use super::descent::Target;
+use crate::base::codec::{Malformed, common_prefix, common_suffix};
+use crate::base::error::Result;
+use crate::base::ids::PageNo;
+use crate::storage::buffer::{Exclusive, Guard};
+use crate::storage::mtr::Mtr;
+use crate::storage::page::{CellBuf, MAX_CELL, Node, PageOp};
+use crate::storage::store::Store;
+
+/// A changed value is logged in at most two pieces, which part here: callers keep a header of their own in front.
+const FIRST_PIECE: usize = 16;
+
+pub(crate) struct Leaf<'k, G> {
+    guard: G,
+    key: &'k [u8],
+    slot: Result<usize, usize>,
+}
+
+impl Tree {
+    /// Latches the leaf where `key` belongs.
+    #[inline]
+    pub fn leaf<'a, 'k, G: Guard<'a>>(&self, store: &'a Store, key: &'k [u8]) -> Result<Leaf<'k, G>> {
+        let guard: G = self.latch(store, Target::At(key), 0)?;
+        let slot = Node(&guard).search(key);
+        if !Node(&guard).is_editable(slot.ok()) {
+            return Err(self.corrupt(store, guard.id().page, Malformed("the node's free space is miscounted")));
+        }
+        Ok(Leaf { guard, key, slot })
+    }
+}
+
+impl<'a, G: Guard<'a>> Leaf<'_, G> {
+    #[inline]
+    fn node(&self) -> Node<'_> {
+        Node(&self.guard)
+    }
+
+    #[inline]
+    pub fn page(&self) -> PageNo {
+        self.guard.id().page
+    }
+
+    /// Copies the key's value, if it has one.
+    #[inline]
+    pub fn value(&self, out: &mut CellBuf) -> bool {
+        self.slot.map(|slot| self.node().value(slot, out)).is_ok()
+    }
+
+    /// Whether the key can take a value of `len` bytes. If not, call [`Tree::split`].
+    #[inline]
+    pub fn fits(&self, len: usize) -> bool {
+        assert!(self.key.len() + len <= MAX_CELL);
+        let freed = self.slot.map_or(0, |slot| self.node().words_of(slot));
+        self.node().words_for(self.key.len(), len) <= self.node().free_words() + freed
+    }
+}
+
+impl<'a> Leaf<'_, Exclusive<'a>> {
+    /// Gives the key a value that [`fits`](Self::fits). `old` is the value that it has, if any.
+    #[inline]
+    pub fn put(self, mtr: &mut Mtr<'a>, old: &[u8], value: &[u8]) {
+        let suffix = self.node().suffix_of(self.key);
+        match self.slot {
+            Ok(slot) if old.len() == value.len() => {
+                let offset = self.node().value_offset(slot);
+                let mut page = mtr.edit(self.guard);
+                let split = FIRST_PIECE.min(value.len());
+                for piece in [0..split, split..value.len()] {
+                    let start = piece.start + common_prefix(&old[piece.clone()], &value[piece.clone()]);
+                    let end = piece.end - common_suffix(&old[start..piece.end], &value[start..piece.end]);
+                    if start < end {
+                        page.write(offset + start, &value[start..end]);
+                    }
+                }
+            }
+            Ok(slot) => drop(mtr.edit(self.guard).apply(PageOp::Remove { slot }).apply(PageOp::Insert { slot, suffix, value })),
+            Err(slot) => drop(mtr.edit(self.guard).apply(PageOp::Insert { slot, suffix, value })),
+        }
+    }
+
+    /// Removes the key. Returns whether the caller should then try [`Tree::merge`].
+    #[must_use]
+    pub fn remove(self, mtr: &mut Mtr<'a>) -> bool {
+        let Ok(slot) = self.slot else { return false };
+        let (free, left) = (self.node().free_words() + self.node().words_of(slot), self.node().count() - 1);
+        mtr.edit(self.guard).apply(PageOp::Remove { slot });
+        // A leaf whose neighbours are too full to take it in does not ask at every removal.
+        left == 0 || super::merge::is_sparse(free) && (left < 8 || left.is_multiple_of(8))
+    }
+}

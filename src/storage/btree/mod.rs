@@ -1,0 +1,59 @@
+//! The B+-tree: byte-string keys in `memcmp` order, with byte-string values.
+//!
+//! T1. The root never moves, and nodes have no sibling links. A scan goes on from a leaf's fence key.
+//! T2. A node's fences change only while its parent is latched and changed too. So a reader whose look at the parent is
+//!     still valid has reached the right child.
+//! T3. A split or merge is a mini-transaction of its own, which latches the parent first and then goes left to right.
+//!     The operation that needed it holds nothing meanwhile, and starts again afterwards.
+
+mod cursor;
+mod descent;
+mod leaf;
+mod merge;
+mod split;
+mod verify;
+
+pub(crate) use cursor::{Cursor, Direction, KeyRange};
+pub(crate) use leaf::Leaf;
+
+use super::mtr::Mtr;
+use super::page::NodeBuilder;
+use super::space::{Extent, Need, Space};
+use super::store::Store;
+use crate::base::codec::Malformed;
+use crate::base::error::{Error, Result};
+use crate::base::ids::{PageNo, TreeId};
+use crate::base::sync::Arc;
+
+pub(crate) struct Tree {
+    pub id: TreeId,
+    pub root: PageNo,
+    pub space: Arc<Space>,
+    node_extent: Extent,
+    pub(super) blob_extent: Extent,
+}
+
+impl Tree {
+    pub fn open(space: Arc<Space>, id: TreeId, root: PageNo) -> Tree {
+        Tree { id, root, space, node_extent: Extent::default(), blob_extent: Extent::default() }
+    }
+
+    pub fn create(store: &Store, space: Arc<Space>, id: TreeId) -> Result<Tree> {
+        let mut node = NodeBuilder::new(id, 0, &[], None).expect("empty fences fit");
+        let room = store.room()?;
+        let allocation = space.allocate(&room, &Extent::default(), Need::Ordinary)?;
+        let root = allocation.page();
+        let mut mtr = Mtr::start(room);
+        allocation.take(&mut mtr).become_node(&mut node);
+        mtr.commit();
+        Ok(Tree::open(space, id, root))
+    }
+
+    #[cold]
+    pub fn corrupt(&self, store: &Store, page: PageNo, damage: Malformed) -> Error {
+        self.space.corrupt(store, page, damage)
+    }
+}
+
+#[cfg(test)]
+mod tests;

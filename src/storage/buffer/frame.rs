@@ -1,0 +1,90 @@
+//! A page's place in memory.
+
+use crate::base::ids::{Lsn, PageId, PageNo, SpaceId};
+use crate::base::sync::Ordering::{Acquire, Relaxed, Release};
+use crate::base::sync::{AtomicBool, AtomicU8, AtomicU64, Latch};
+use crate::storage::file::PAGE_SIZE;
+use crate::storage::page::Page;
+
+/// A frame's position in the arena.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct FrameNo(pub u32);
+
+/// The page that a frame holds, as one word. Zero is no page, since there is no tablespace 0.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct FrameKey(u64);
+
+impl FrameKey {
+    pub const NONE: FrameKey = FrameKey(0);
+
+    #[inline(always)]
+    pub fn of(id: PageId) -> FrameKey {
+        FrameKey(u64::from(id.space.0) << 32 | u64::from(id.page.0))
+    }
+
+    pub fn id(self) -> PageId {
+        PageId { space: SpaceId((self.0 >> 32) as u32), page: PageNo(self.0 as u32) }
+    }
+}
+
+/// The accesses that make a frame worth keeping. The access that loads a page is the first.
+const WARM: u8 = 2;
+
+/// All zeros is an empty frame. One cache line precedes the page, so that headers spread over the cache's sets.
+#[derive(zerocopy::FromZeros)]
+#[repr(C, align(64))]
+pub(super) struct Frame {
+    pub latch: Latch,
+    key: AtomicU64,
+    dirty_since: AtomicU64, // Zero when clean.
+    heat: AtomicU8,
+    /// A copy is on its way to the disk.
+    pub writing: AtomicBool,
+    padding: [AtomicU8; 38],
+    pub page: Page,
+}
+const _: () = assert!(size_of::<Frame>() == 64 + PAGE_SIZE);
+
+impl Frame {
+    #[inline(always)]
+    pub fn key(&self) -> FrameKey {
+        FrameKey(self.key.load(Relaxed))
+    }
+
+    pub fn set_key(&self, key: FrameKey) {
+        self.key.store(key.0, Relaxed);
+        self.heat.store(0, Relaxed);
+    }
+
+    #[inline]
+    pub fn dirty_since(&self) -> Option<Lsn> {
+        Some(Lsn(self.dirty_since.load(Acquire))).filter(|lsn| lsn.0 != 0)
+    }
+
+    pub fn set_dirty_since(&self, lsn: Option<Lsn>) {
+        self.dirty_since.store(lsn.unwrap_or_default().0, Release);
+    }
+
+    /// Whether the disk has what the frame holds. Write-back raises `writing` before it clears the dirty bound.
+    pub fn is_clean(&self) -> bool {
+        self.dirty_since().is_none() && !self.writing.load(Acquire)
+    }
+
+    /// Notes an access. A warm frame is only read.
+    #[inline(always)]
+    pub fn touch(&self) {
+        let heat = self.heat.load(Relaxed);
+        if heat < WARM {
+            self.heat.store(heat + 1, Relaxed);
+        }
+    }
+
+    /// Returns whether the frame was warm. One more access makes it so again.
+    pub fn cool(&self) -> bool {
+        let warm = self.heat.load(Relaxed) >= WARM;
+        if warm {
+            self.heat.store(WARM - 1, Relaxed);
+        }
+        warm
+    }
+}

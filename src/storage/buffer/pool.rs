@@ -1,0 +1,229 @@
+//! Finding, loading and evicting pages.
+
+use std::collections::BTreeSet;
+
+use zerocopy::IntoBytes;
+
+use super::arena::Arena;
+use super::doublewrite::Doublewrite;
+use super::frame::{Frame, FrameKey, FrameNo};
+use super::guard::{Exclusive, Glance, Guard, Shared, Wanted};
+use super::lru::Lru;
+use super::page_map::PageMap;
+use crate::base::codec::Malformed;
+use crate::base::error::{Error, Result};
+use crate::base::health::Health;
+use crate::base::ids::{Lsn, PageId, PageNo, SpaceId};
+use crate::base::prefetch::prefetch;
+use crate::base::sync::{Arc, AtomicBool, AtomicU64, Backoff, CachePadded, Mutex, Ordering::Relaxed, RwLock, Signal};
+use crate::storage::file::{PAGE_SIZE, Tablespaces};
+use crate::storage::page::Page;
+use crate::storage::redo::Log;
+
+pub(crate) struct Pool {
+    pub(super) arena: Arena,
+    pub(super) health: Arc<Health>,
+    pub log: Log,
+    pub files: Tablespaces,
+    maps: RwLock<foldhash::HashMap<SpaceId, Arc<PageMap>>>,
+    pub(super) lru: CachePadded<Mutex<Lru>>,
+    /// Dirty frames, by the lower bound of their first change.
+    pub(super) dirty: CachePadded<Mutex<BTreeSet<(Lsn, FrameNo)>>>,
+    /// Held for a whole batch of write-back, and for a checkpoint. `None` once closed.
+    pub(super) doublewrite: Mutex<Option<Doublewrite>>,
+    pub(super) written_since_checkpoint: AtomicBool,
+    /// Wakes whoever runs write-back in the background.
+    pub cleaner: CachePadded<Signal>,
+    pub pages_read: AtomicU64,
+    pub pages_written: AtomicU64,
+}
+
+/// What to put in a frame for a page that has none.
+#[derive(Clone, Copy, PartialEq)]
+enum Contents {
+    Stored,
+    Irrelevant,
+}
+
+impl Pool {
+    pub fn new(bytes: usize, health: Arc<Health>, log: Log, files: Tablespaces, doublewrite: Doublewrite) -> Result<Pool> {
+        let arena = Arena::new(bytes).map_err(|e| Error::misuse(format!("cannot map a pool of {bytes} bytes: {e}")))?;
+        Ok(Pool {
+            arena,
+            health,
+            log,
+            files,
+            maps: RwLock::default(),
+            lru: CachePadded::default(),
+            dirty: CachePadded::default(),
+            doublewrite: Mutex::new(Some(doublewrite)),
+            written_since_checkpoint: false.into(),
+            cleaner: CachePadded::default(),
+            pages_read: 0.into(),
+            pages_written: 0.into(),
+        })
+    }
+
+    pub fn frames(&self) -> usize {
+        self.arena.frames().len()
+    }
+
+    pub fn map(&self, space: SpaceId) -> Arc<PageMap> {
+        let known = self.maps.read().get(&space).cloned();
+        known.unwrap_or_else(|| self.maps.write().entry(space).or_insert_with(|| Arc::new(PageMap::new(space))).clone())
+    }
+
+    /// Deletes a tablespace that nobody uses and that has no dirty page. Its frames age out.
+    pub fn remove_space(&self, space: SpaceId) -> Result<()> {
+        self.maps.write().remove(&space);
+        self.files.remove(space)
+    }
+
+    /// The page's memory if it is in the pool, to prefetch or guess from. It may hold anything at any moment.
+    #[inline(always)]
+    pub fn peek(&self, map: &PageMap, page: PageNo) -> Option<&Page> {
+        let frame = self.arena.frame(map.get(page)?);
+        prefetch(frame);
+        Some(&frame.page)
+    }
+
+    /// Looks at a page without writing to anything. `early` runs first, to start prefetches.
+    #[inline(always)]
+    pub fn glance(&self, map: &PageMap, page: PageNo, early: impl FnOnce(&Page)) -> Result<Glance<'_>> {
+        let key = FrameKey::of(map.id(page));
+        if let Some(number) = map.get(page) {
+            let frame = self.arena.frame(number);
+            early(&frame.page);
+            if let Some(version) = frame.latch.version().filter(|_| frame.key() == key) {
+                return Ok(Glance { frame, key, version });
+            }
+        }
+        self.glance_after_waiting(map, page)
+    }
+
+    #[cold]
+    fn glance_after_waiting(&self, map: &PageMap, page: PageNo) -> Result<Glance<'_>> {
+        let (frame, _guard) = self.fetch::<Shared<'_>>(map, page, Contents::Stored)?;
+        Ok(Glance { frame, key: frame.key(), version: frame.latch.held_version() })
+    }
+
+    #[inline]
+    pub fn latch<'a, G: Guard<'a>>(&'a self, map: &PageMap, page: PageNo) -> Result<G> {
+        let (frame, guard) = self.fetch(map, page, Contents::Stored)?;
+        frame.touch();
+        Ok(guard)
+    }
+
+    /// Latches a page that is about to be initialised, without reading it.
+    pub fn latch_blank(&self, map: &PageMap, page: PageNo) -> Result<Exclusive<'_>> {
+        self.fetch(map, page, Contents::Irrelevant).map(|(_, guard)| guard)
+    }
+
+    #[inline]
+    fn fetch<'a, G: Guard<'a>>(&'a self, map: &PageMap, page: PageNo, contents: Contents) -> Result<(&'a Frame, G)> {
+        let key = FrameKey::of(map.id(page));
+        loop {
+            let frame = match map.get(page) {
+                Some(number) => self.arena.frame(number),
+                None => self.load(map, page, contents)?,
+            };
+            match G::acquire(Wanted { frame, key }) {
+                Some(guard) => return Ok((frame, guard)),
+                None => self.health.readable()?, // It may be poisoned, not evicted.
+            }
+        }
+    }
+
+    /// Returns a frame that has just held the page, or an empty one if another thread got there first.
+    #[cold]
+    fn load(&self, map: &PageMap, page: PageNo, contents: Contents) -> Result<&Frame> {
+        let id = map.id(page);
+        self.health.readable()?;
+        if !map.reach(page) {
+            return Err(self.files.corrupt(id, Malformed("there is no memory to address a page this far out")));
+        }
+        let _halt = self.health.halt_on_panic("the loading of a page");
+        let number = self.take_frame()?;
+        let frame = self.arena.frame(number);
+        let mut guard = Exclusive::acquire(Wanted { frame, key: FrameKey::NONE }).expect("a free frame has no page");
+        guard.set_key(FrameKey::of(id));
+        let claimed = map.claim(page, number);
+        let filled = if claimed { self.fill(&mut guard, id, contents) } else { Ok(()) };
+        if claimed && filled.is_ok() {
+            drop(guard);
+            self.lru.lock().admit(number);
+        } else {
+            claimed.then(|| map.clear(page));
+            guard.set_key(FrameKey::NONE);
+            drop(guard);
+            self.lru.lock().put_free(number);
+        }
+        filled.map(|()| frame)
+    }
+
+    fn fill(&self, guard: &mut Exclusive<'_>, id: PageId, contents: Contents) -> Result<()> {
+        if contents == Contents::Irrelevant {
+            guard.edit().place(id);
+            return Ok(());
+        }
+        // Stale readers may still be loading from the frame, so the OS must not write to it.
+        let mut stored = zerocopy::FromZeros::new_zeroed();
+        self.read_stored(id, &mut stored)?;
+        guard.edit().copy_from(&stored);
+        self.pages_read.fetch_add(1, Relaxed);
+        Ok(())
+    }
+
+    /// Reads and verifies a page as its file has it.
+    pub fn read_stored(&self, id: PageId, into: &mut Page) -> Result<()> {
+        self.files.get(id.space)?.read(into.as_mut_bytes(), u64::from(id.page.0) * PAGE_SIZE as u64)?;
+        into.verify(id).map_err(|damage| self.files.corrupt(id, damage))?;
+        if into.lsn() > self.log.end() {
+            return Err(self.files.corrupt(id, Malformed("the page is newer than the log")));
+        }
+        Ok(())
+    }
+
+    fn take_frame(&self) -> Result<FrameNo> {
+        let mut backoff = Backoff::default();
+        loop {
+            let mut lru = self.lru.lock();
+            if let Some(number) = lru.take_free(&self.arena) {
+                return Ok(number);
+            }
+            let victim = lru.take_victim(&self.arena, 2 * self.batch_pages());
+            let laundry = lru.laundry_len();
+            drop(lru);
+            if laundry >= self.batch_pages() {
+                self.cleaner.urge();
+            }
+            if let Some(victim) = victim {
+                return Ok(self.evict(victim));
+            }
+            self.health.readable()?;
+            if !self.write_cold(1)?.progressed() {
+                backoff.wait();
+            }
+        }
+    }
+
+    /// Unlatches the frame before its reuse, which wakes those who wait for the page that it held.
+    fn evict(&self, mut victim: Exclusive<'_>) -> FrameNo {
+        let id = victim.frame.key().id();
+        self.maps.read().get(&id.space).inspect(|map| map.clear(id.page));
+        victim.set_key(FrameKey::NONE);
+        self.arena.number_of(victim.frame)
+    }
+
+    /// Lists a page as dirty. `bound` must be at most the LSN of the change to come, and is asked for under the list's
+    /// mutex, so that a checkpoint sees either the entry or a log that ends before it.
+    #[inline]
+    pub fn mark_dirty(&self, guard: &Exclusive<'_>, bound: impl FnOnce() -> Lsn) {
+        if guard.frame.dirty_since().is_none() {
+            let mut dirty = self.dirty.lock();
+            let bound = bound();
+            dirty.insert((bound, self.arena.number_of(guard.frame)));
+            guard.frame.set_dirty_since(Some(bound));
+        }
+    }
+}

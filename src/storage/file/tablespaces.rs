@@ -1,0 +1,70 @@
+//! The tablespace files, of which only so many are open at once.
+
+use super::{Directory, FileName, Handle, PAGE_SIZE};
+use crate::base::codec::Malformed;
+use crate::base::error::{Error, Result};
+use crate::base::ids::{PageId, SpaceId};
+use crate::base::sync::{Arc, Mutex};
+
+const MAX_OPEN: usize = 256;
+
+pub(crate) struct Tablespaces {
+    dir: Arc<Directory>,
+    open: Mutex<Option<OpenFiles>>, // `None` once closed.
+}
+
+#[derive(Default)]
+struct OpenFiles {
+    handles: foldhash::HashMap<SpaceId, (Arc<Handle>, u64)>,
+    uses: u64,
+}
+
+impl Tablespaces {
+    pub fn new(dir: Arc<Directory>) -> Tablespaces {
+        Tablespaces { dir, open: Mutex::new(Some(OpenFiles::default())) }
+    }
+
+    /// A writer keeps the handle until it has synced, so that it hears of any failure.
+    pub fn get(&self, space: SpaceId) -> Result<Arc<Handle>> {
+        let mut open = self.open.lock();
+        let open = open.as_mut().ok_or(Error::Closed)?;
+        open.uses += 1;
+        if let Some((handle, last_use)) = open.handles.get_mut(&space) {
+            *last_use = open.uses;
+            return Ok(handle.clone());
+        }
+        if open.handles.len() >= MAX_OPEN {
+            let oldest = open.handles.values().map(|&(_, last_use)| last_use).min();
+            open.handles.retain(|_, (_, last_use)| Some(*last_use) != oldest);
+        }
+        let handle = Arc::new(self.dir.open_file(FileName::Space(space))?);
+        open.handles.insert(space, (handle.clone(), open.uses));
+        Ok(handle)
+    }
+
+    /// The file is durable before the log first mentions it, so its creation needs no redo.
+    pub fn create(&self, space: SpaceId, pages: u32) -> Result<()> {
+        let fill = |file: &Handle| file.allocate(0, u64::from(pages) * PAGE_SIZE as u64);
+        self.dir.create_durably(FileName::Space(space), fill).map(drop)
+    }
+
+    pub fn remove(&self, space: SpaceId) -> Result<()> {
+        self.open.lock().as_mut().ok_or(Error::Closed)?.handles.remove(&space);
+        self.dir.remove(FileName::Space(space))?;
+        self.dir.sync()
+    }
+
+    pub fn list(&self) -> Result<Vec<SpaceId>> {
+        let space = |name| if let FileName::Space(space) = name { Some(space) } else { None };
+        Ok(self.dir.list()?.into_iter().filter_map(space).collect())
+    }
+
+    pub fn close(&self) {
+        self.open.lock().take();
+    }
+
+    #[cold]
+    pub fn corrupt(&self, id: PageId, Malformed(damage): Malformed) -> Error {
+        Error::Corrupt { file: self.dir.path_of(FileName::Space(id.space)), page: id.page.0, damage: damage.into() }
+    }
+}

@@ -1,0 +1,160 @@
+//! Mini-transactions: changes to a few pages that are logged, and replayed, as one.
+//!
+//! All that can fail comes first: admission, latches, checks. [`Mtr`] can then write, but not fail. A record is, for
+//! each page, its address, its changes and an end mark.
+
+use std::cell::Cell;
+
+use smallvec::SmallVec;
+
+use super::buffer::Exclusive;
+use super::page::{Field, NodeBuilder, Page, PageOp};
+use super::redo::Frames;
+use super::store::{MAX_LATCHES, Room, Store};
+use crate::base::codec::{Decoder, Malformed, put_varint};
+use crate::base::error::Result;
+use crate::base::ids::{Lsn, PageId, PageNo, SpaceId};
+
+thread_local! {
+    static SPARE_RECORD: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
+/// Dropping one uncommitted halts the engine, since its pages have changes that the log lacks.
+pub(crate) struct Mtr<'a> {
+    pages: SmallVec<[Exclusive<'a>; MAX_LATCHES]>,
+    record: Vec<u8>,
+    room: Room<'a>,
+}
+
+impl<'a> Mtr<'a> {
+    #[inline]
+    pub fn start(room: Room<'a>) -> Mtr<'a> {
+        let mut record = SPARE_RECORD.try_with(Cell::take).unwrap_or_default();
+        record.clear();
+        Mtr { pages: SmallVec::new(), record, room }
+    }
+
+    /// Takes over a latch until the commit. All the changes to that page go through the result.
+    #[inline]
+    pub fn edit(&mut self, page: Exclusive<'a>) -> Editor<'_, 'a> {
+        let store = self.room.store;
+        store.pool.mark_dirty(&page, || store.log().end());
+        if !self.pages.is_empty() {
+            self.record.push(PageOp::END);
+        }
+        put_varint(&mut self.record, page.id().space.0.into());
+        put_varint(&mut self.record, page.id().page.0.into());
+        self.pages.push(page);
+        Editor { page: self.pages.last_mut().expect("it was just pushed"), record: &mut self.record }
+    }
+
+    /// Logs the changes, stamps the pages and unlatches them. Returns the LSN of the record's end.
+    #[inline]
+    pub fn commit(mut self) -> Lsn {
+        self.record.push(PageOp::END);
+        let lsn = self.room.store.log().append(&self.record);
+        while let Some(mut page) = self.pages.pop() {
+            page.edit().set_lsn(lsn);
+        }
+        let _ = SPARE_RECORD.try_with(|spare| spare.set(std::mem::take(&mut self.record)));
+        lsn
+    }
+}
+
+impl Drop for Mtr<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.pages.is_empty() {
+            self.room.store.health.halt("a change to a page");
+            self.pages.iter_mut().for_each(Exclusive::poison);
+        }
+    }
+}
+
+/// Changes one page, and logs each change in the same act.
+pub(crate) struct Editor<'m, 'a> {
+    page: &'m mut Exclusive<'a>,
+    record: &'m mut Vec<u8>,
+}
+
+impl Editor<'_, '_> {
+    #[inline(always)]
+    pub fn apply(&mut self, op: PageOp<'_>) -> &mut Self {
+        op.apply(&mut self.page.edit()).expect("a change is checked before its mini-transaction starts");
+        op.encode(self.record);
+        self
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, offset: usize, bytes: &[u8]) -> &mut Self {
+        self.apply(PageOp::Write { offset, bytes })
+    }
+
+    #[inline(always)]
+    pub fn set<T: Into<u64>>(&mut self, field: Field<T>, value: T) -> &mut Self {
+        self.write(field.offset, &value.into().to_le_bytes()[..size_of::<T>()])
+    }
+
+    /// Marks the page as freed, so that no stale reader takes it for a live one.
+    pub fn retire(&mut self) {
+        self.set(Page::KIND, super::page::Kind::Free as u8);
+    }
+
+    pub fn become_node(&mut self, node: &mut NodeBuilder) {
+        for op in node.ops() {
+            self.apply(op);
+        }
+    }
+}
+
+/// Brings every page up to the end of the log.
+pub(crate) fn replay(store: &Store, frames: &Frames) -> Result<()> {
+    frames.replay(|frame| {
+        let mut record = Decoder(frame.payload);
+        while !record.is_empty() {
+            let changes = PageChanges::decode(&mut record).map_err(|damage| frames.corrupt(frame.start, damage))?;
+            changes.replay(store, frame.start, frame.end)?;
+        }
+        Ok(())
+    })
+}
+
+/// The part of a record that concerns one page.
+pub(crate) struct PageChanges<'a> {
+    id: PageId,
+    /// Known to decode, up to an end mark.
+    ops: Decoder<'a>,
+}
+
+impl<'a> PageChanges<'a> {
+    pub fn decode(record: &mut Decoder<'a>) -> Result<PageChanges<'a>, Malformed> {
+        let id = PageId { space: SpaceId(record.varint()?), page: PageNo(record.varint()?) };
+        let ops = *record;
+        while PageOp::decode(record)?.is_some() {}
+        if id.page.0 == 0 { Err(Malformed("a change names a file's header")) } else { Ok(PageChanges { id, ops }) }
+    }
+
+    pub fn ops(&self) -> impl Iterator<Item = PageOp<'a>> {
+        let mut ops = self.ops;
+        std::iter::from_fn(move || PageOp::decode(&mut ops).ok().flatten())
+    }
+
+    fn replay(&self, store: &Store, start: Lsn, end: Lsn) -> Result<()> {
+        let (pool, map) = (&store.pool, store.pool.map(self.id.space));
+        // A page that is about to be emptied need never have been written. Any other must be sound on the disk.
+        let blank = matches!(self.ops().next(), Some(PageOp::Init { .. }));
+        let mut page = if blank { pool.latch_blank(&map, self.id.page)? } else { pool.latch(&map, self.id.page)? };
+        // Even a page that has the change is written again, in case only the OS cache has it.
+        pool.mark_dirty(&page, || start);
+        if blank || page.lsn() < end {
+            let mut page = page.edit();
+            if let Err(damage) = self.ops().try_for_each(|op| op.apply(&mut page)) {
+                let error = store.corrupt(self.id, damage);
+                store.health.stop(error.clone());
+                return Err(error);
+            }
+            page.set_lsn(end);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,103 @@
+//! The segment files under the log, and their reuse.
+
+use std::ops::Range;
+
+use super::control::{Control, SegmentFile, State};
+use crate::base::codec::Malformed;
+use crate::base::error::{Error, Result};
+use crate::base::ids::Lsn;
+use crate::base::sync::Arc;
+use crate::storage::file::{Directory, FileName, HEADER_BLOCK, Handle};
+
+pub(super) const SMALLEST_SEGMENT: u64 = 256 * 1024;
+
+/// The live segments, open, as one stream.
+#[derive(Clone, Default)]
+pub(super) struct Stream(Vec<Segment>);
+
+#[derive(Clone)]
+struct Segment {
+    lsns: Range<u64>,
+    file: Arc<Handle>,
+}
+
+impl Stream {
+    /// Opens the live segments of `state`, but for those that `self` has open already.
+    pub fn follow(&self, dir: &Directory, state: &State) -> Result<Stream> {
+        let open = |&(Lsn(start), SegmentFile { number, len }): &(Lsn, SegmentFile)| {
+            if let Some(segment) = self.0.iter().find(|segment| segment.lsns.start == start) {
+                return Ok(segment.clone());
+            }
+            let file = dir.open_file(FileName::Redo(number))?;
+            match file.size()? {
+                size if size < HEADER_BLOCK + len => Err(file.corrupt(size, Malformed("the file is cut short"))),
+                _ => Ok(Segment { lsns: start..start + len, file: Arc::new(file) }),
+            }
+        };
+        state.live.iter().map(open).collect::<Result<_>>().map(Stream)
+    }
+
+    /// For each segment that `len` bytes from `start` touch: its file, the offset there, and which of the bytes.
+    fn pieces(&self, start: Lsn, len: usize) -> impl Iterator<Item = (&Handle, u64, Range<usize>)> {
+        self.0.iter().filter_map(move |Segment { lsns, file }| {
+            let (from, to) = (lsns.start.max(start.0), lsns.end.min(start.0 + len as u64));
+            (from < to).then(|| (&**file, HEADER_BLOCK + from - lsns.start, (from - start.0) as usize..(to - start.0) as usize))
+        })
+    }
+
+    pub fn read(&self, start: Lsn, buf: &mut [u8]) -> Result<()> {
+        self.pieces(start, buf.len()).try_for_each(|(file, offset, part)| file.read(&mut buf[part], offset))
+    }
+
+    pub fn write(&self, start: Lsn, buf: &[u8]) -> Result<()> {
+        let prepared = self.0.last().map_or(0, |segment| segment.lsns.end);
+        assert!(start.0 + buf.len() as u64 <= prepared, "R4: writers wait for room before they log");
+        self.pieces(start, buf.len()).try_for_each(|(file, offset, part)| file.write(&buf[part], offset))
+    }
+
+    pub fn sync(&self, lsns: Range<Lsn>) -> Result<()> {
+        self.pieces(lsns.start, (lsns.end.0 - lsns.start.0) as usize).try_for_each(|(file, ..)| file.sync())
+    }
+
+    /// The file and offset of `lsn`, or of the stream's last byte if it lies past that.
+    pub fn locate(&self, lsn: Lsn) -> (&Handle, u64) {
+        let segment = self.0.iter().rfind(|segment| segment.lsns.start <= lsn.0).unwrap_or(&self.0[0]);
+        (&segment.file, HEADER_BLOCK + lsn.0.saturating_sub(segment.lsns.start))
+    }
+}
+
+/// The control file's next state, with one more live segment.
+pub(super) struct Extension {
+    pub state: State,
+    pub recycled: bool,
+    /// Spare segments that have been outgrown. They go once `state` is stored.
+    pub outgrown: Vec<SegmentFile>,
+}
+
+/// Reuses a spare segment if it is as large as the newest one. Otherwise the load has grown, so it makes a larger one.
+pub(super) fn extend(dir: &Directory, control: &Control, largest: u64) -> Result<Extension> {
+    let mut state = control.state().clone();
+    state.spare.sort_by_key(|file| file.len);
+    let newest = state.live.last().map_or(0, |(_, file)| file.len);
+    let number = state.files().map(|file| file.number + 1).max().unwrap_or(1);
+    let fresh = SegmentFile { number, len: (newest * 2).clamp(SMALLEST_SEGMENT, largest) };
+    let reusable = state.spare.pop_if(|file| (newest.min(largest)..=largest).contains(&file.len));
+    let (file, outgrown) = match reusable.map_or_else(|| create(dir, fresh), Ok) {
+        Ok(file) if reusable.is_none() => (file, std::mem::take(&mut state.spare)),
+        Ok(file) => (file, Vec::new()),
+        Err(full @ Error::DiskFull { .. }) => (state.spare.pop().ok_or(full)?, Vec::new()),
+        Err(error) => return Err(error),
+    };
+    state.live.push((state.prepared(), file));
+    Ok(Extension { state, recycled: file.number != number, outgrown })
+}
+
+/// Writes a segment's every byte, so that syncing it later has no metadata to flush.
+fn create(dir: &Directory, segment: SegmentFile) -> Result<SegmentFile> {
+    // Small writes keep the OS cache's units small, which makes the log's own small writes cheaper.
+    let zeros = [0; 16 * 1024];
+    let fill = |file: &Handle| {
+        (0..segment.len).step_by(zeros.len()).try_for_each(|offset| file.write(&zeros, HEADER_BLOCK + offset))
+    };
+    dir.create_durably(FileName::Redo(segment.number), fill).map(|_| segment)
+}

@@ -1,0 +1,129 @@
+//! The pool, the log and the files as one: opening them, admitting writers, and keeping them tidy.
+
+mod admission;
+mod cleaner;
+
+pub(crate) use admission::{MAX_LATCHES, Permit, Room};
+pub(crate) use cleaner::Pace;
+
+use std::path::Path;
+
+use zerocopy::IntoBytes;
+
+use super::buffer::{Doublewrite, Pool};
+use super::file::{Directory, Found, PAGE_SIZE, Tablespaces};
+use super::page::Page;
+use super::redo::{Frames, Log, LogSizes, StoredLog};
+use super::vfs::Vfs;
+use crate::base::codec::Malformed;
+use crate::base::error::{Error, Result};
+use crate::base::health::Health;
+use crate::base::ids::{Lsn, PageId, SpaceId};
+use crate::base::sync::{Arc, AtomicU64};
+
+pub(crate) struct StoreOptions {
+    pub vfs: Arc<dyn Vfs>,
+    pub pool_bytes: usize,
+    pub log_bytes: u64,
+    /// Where a new database's log starts. Never zero, which stands for "no LSN".
+    pub first_lsn: Lsn,
+}
+
+/// What an open store needs before it can be used.
+pub(crate) enum Contents {
+    /// Fill it, and call [`Store::finish_creation`].
+    Empty,
+    /// Replay these, and call [`Store::finish_replay`].
+    Logged(Frames),
+}
+
+pub(crate) struct Store {
+    pub health: Arc<Health>,
+    pub pool: Pool,
+    dir: Arc<Directory>,
+    admission: admission::Admission,
+    /// The cleaner checkpoints up to here without waiting for a reason of its own.
+    wanted_checkpoint: AtomicU64,
+}
+
+impl Store {
+    pub fn open(options: &StoreOptions, path: &Path, may_create: bool) -> Result<(Store, Contents)> {
+        let (dir, found) = Directory::open(options.vfs.clone(), path, may_create)?;
+        let (dir, health) = (Arc::new(dir), Arc::new(Health::default()));
+        let (files, sizes) = (Tablespaces::new(dir.clone()), LogSizes { capacity: options.log_bytes });
+        let (log, doublewrite, contents) = match found {
+            Found::Nothing => {
+                let log = Log::create(dir.clone(), health.clone(), sizes, options.first_lsn)?;
+                (log, Doublewrite::create(&dir)?, Contents::Empty)
+            }
+            Found::Database => {
+                let (stored, mut doublewrite) = (StoredLog::read(&dir)?, Doublewrite::open(&dir)?);
+                stored.must_reach(doublewrite.log_was_durable_to().max(newest_sampled_lsn(&files)?))?;
+                // The files belong together. Only now is anything written.
+                let checkpoint = stored.checkpoint();
+                let (log, frames) = stored.resume(dir.clone(), health.clone(), sizes)?;
+                doublewrite.repair(&files, checkpoint)?;
+                (log, doublewrite, Contents::Logged(frames))
+            }
+        };
+        let pool = Pool::new(options.pool_bytes, health.clone(), log, files, doublewrite)?;
+        let admission = admission::Admission::new(pool.frames());
+        Ok((Store { health, pool, dir, admission, wanted_checkpoint: 0.into() }, contents))
+    }
+
+    pub fn finish_creation(&self) -> Result<()> {
+        self.checkpoint()?;
+        self.dir.finish_creation()
+    }
+
+    pub fn finish_replay(&self) -> Result<()> {
+        self.pool.flush_to(self.log().end())?;
+        self.log().start_epoch()
+    }
+
+    #[inline(always)]
+    pub fn log(&self) -> &Log {
+        &self.pool.log
+    }
+
+    pub fn path(&self) -> &Path {
+        self.dir.path()
+    }
+
+    #[cold]
+    pub fn corrupt(&self, id: PageId, damage: Malformed) -> Error {
+        self.pool.files.corrupt(id, damage)
+    }
+
+    /// Writes every change so far to the data files, and frees the log before it.
+    pub fn checkpoint(&self) -> Result<()> {
+        self.pool.flush_to(self.log().end())?;
+        self.pool.checkpoint(1).map(drop)
+    }
+
+    /// Waits for the mini-transactions under way, checkpoints, and lets go of every file.
+    pub fn close(&self) -> Result<()> {
+        let frozen = self.freeze();
+        let flushed = self.health.writable().and_then(|()| self.checkpoint()).and_then(|()| self.log().mark_closed());
+        self.health.close();
+        drop(frozen);
+        self.pool.close_files();
+        self.dir.unlock();
+        flushed
+    }
+}
+
+/// Checks that every tablespace belongs here, and returns the newest LSN among the first pages of the engine's own.
+fn newest_sampled_lsn(files: &Tablespaces) -> Result<Lsn> {
+    files.list()?.into_iter().try_for_each(|space| files.get(space).map(drop))?;
+    let (mut page, mut newest) = (Page::boxed(), Lsn(0));
+    for space in [SpaceId::SYSTEM, SpaceId::UNDO] {
+        for number in 1..4 {
+            files.get(space)?.read(page.as_mut_bytes(), number * PAGE_SIZE as u64)?;
+            if page.is_sealed() {
+                newest = newest.max(page.lsn());
+            }
+        }
+    }
+    Ok(newest)
+}
