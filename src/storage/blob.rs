@@ -4,8 +4,8 @@
 //! a value of a few kilobytes takes one page, and any byte is a short walk away. A value is written and freed a page at
 //! a time, and is well formed after each step.
 
-use super::buffer::{Exclusive, Shared};
 use super::btree::Tree;
+use super::buffer::{Exclusive, Shared};
 use super::file::PAGE_SIZE;
 use super::mtr::Mtr;
 use super::page::{Field, Kind, Page};
@@ -94,7 +94,8 @@ impl<'a> Blobs<'a> {
     pub fn read(self, first: PageNo, len: usize, out: &mut Vec<u8>) -> Result<()> {
         let end = out.len() + len.min(MAX_VALUE_BYTES);
         self.walk(first, |page, kind| {
-            let (offset, room) = if kind == Kind::BlobRun { (RUN_DATA, RUN_PAGE_BYTES) } else { (Page::BODY, DATA_PAGE_BYTES) };
+            let (offset, room) =
+                if kind == Kind::BlobRun { (RUN_DATA, RUN_PAGE_BYTES) } else { (Page::BODY, DATA_PAGE_BYTES) };
             let page: Shared<'_> = self.tree.space.latch(self.store, page, kind, self.tree.id)?;
             page.append(offset, room.min(end - out.len()), out);
             Ok(())

@@ -74,7 +74,13 @@ impl Space {
 
     /// Latches a page, and checks its kind and owner.
     #[inline]
-    pub fn latch<'a, G: super::buffer::Guard<'a>>(&self, store: &'a Store, page: PageNo, kind: Kind, owner: TreeId) -> Result<G> {
+    pub fn latch<'a, G: super::buffer::Guard<'a>>(
+        &self,
+        store: &'a Store,
+        page: PageNo,
+        kind: Kind,
+        owner: TreeId,
+    ) -> Result<G> {
         let guard: G = store.pool.latch(&self.map, page)?;
         guard.expect(kind, owner).map_err(|damage| self.corrupt(store, page, damage))?;
         Ok(guard)
@@ -135,7 +141,11 @@ impl Space {
             self.file_pages.store(pages, Relaxed);
             Ok(())
         };
-        if have >= pages { Ok(()) } else { grow_to(pages + (pages / 16).min(MAX_GROWTH)).or_else(|_: Error| grow_to(pages)) }
+        if have >= pages {
+            Ok(())
+        } else {
+            grow_to(pages + (pages / 16).min(MAX_GROWTH)).or_else(|_: Error| grow_to(pages))
+        }
     }
 
     /// Latches all that giving up `page` will change, apart from the page itself.
@@ -322,6 +332,8 @@ impl PageSet {
 
     pub fn iter(&self) -> impl Iterator<Item = PageNo> {
         let extents = (0..).zip(&self.0).filter(|&(_, &bits)| bits != 0);
-        extents.flat_map(|(extent, _)| (0..EXTENT).map(move |i| PageNo(extent * EXTENT + i))).filter(|&page| self.contains(page))
+        extents
+            .flat_map(|(extent, _)| (0..EXTENT).map(move |i| PageNo(extent * EXTENT + i)))
+            .filter(|&page| self.contains(page))
     }
 }

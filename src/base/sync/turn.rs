@@ -32,7 +32,9 @@ impl Turn {
             }
             let should_park = || self.taken.load(SeqCst) && self.reached() < target;
             // SAFETY: the key is this value's own address. The closures only load atomics: they neither panic nor park.
-            unsafe { parking_lot_core::park(self.key(), should_park, || {}, |_, _| {}, ParkToken(target as usize), None) };
+            unsafe {
+                parking_lot_core::park(self.key(), should_park, || {}, |_, _| {}, ParkToken(target as usize), None)
+            };
         }
         None
     }

@@ -188,7 +188,9 @@ impl Cursor {
             (Stop::AtEnd, _) => *end = Some(KeyBuf::new()),
             (Stop::WithinLeaf(key), Direction::Forward) if key >= *start => self.rest.pass(key, Direction::Forward),
             (Stop::AtFence(key), Direction::Forward) if key > *start => *start = key,
-            (Stop::WithinLeaf(key) | Stop::AtFence(key), Direction::Backward) if end.as_ref().is_none_or(|end| key < *end) => {
+            (Stop::WithinLeaf(key) | Stop::AtFence(key), Direction::Backward)
+                if end.as_ref().is_none_or(|end| key < *end) =>
+            {
                 *end = Some(key);
             }
             _ => return false,
@@ -199,9 +201,17 @@ impl Cursor {
 
 /// Copies up to `most` entries of `range` from the leaf where a walk in `direction` goes on.
 #[inline]
-fn copy_batch(leaf: Node<'_>, range: &KeyRange, direction: Direction, most: usize, prefix: &mut KeyBuf, batch: &mut Vec<u64>) -> Stop {
+fn copy_batch(
+    leaf: Node<'_>,
+    range: &KeyRange,
+    direction: Direction,
+    most: usize,
+    prefix: &mut KeyBuf,
+    batch: &mut Vec<u64>,
+) -> Stop {
     // The bound that led here lies within the fences, so it has the leaf's prefix. The other one may lie beyond them.
-    let near = if direction == Direction::Forward { &range.start[..] } else { range.end.as_deref().unwrap_or_default() };
+    let near =
+        if direction == Direction::Forward { &range.start[..] } else { range.end.as_deref().unwrap_or_default() };
     prefix.clear();
     prefix.extend_from_slice(near.get(..leaf.prefix_len()).unwrap_or_default());
     let find = |bound: &KeyBuf| bound.starts_with(prefix).then(|| leaf.lower_bound(bound));

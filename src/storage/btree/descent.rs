@@ -105,7 +105,13 @@ impl Tree {
 
     /// Runs `read` on a leaf until it has seen one state of it. Its earlier runs may have seen anything.
     #[inline(always)]
-    pub(super) fn read_leaf<T>(&self, store: &Store, target: Target<'_>, touch: bool, mut read: impl FnMut(Node<'_>) -> T) -> Result<(T, PageNo)> {
+    pub(super) fn read_leaf<T>(
+        &self,
+        store: &Store,
+        target: Target<'_>,
+        touch: bool,
+        mut read: impl FnMut(Node<'_>) -> T,
+    ) -> Result<(T, PageNo)> {
         for _ in 0..TRIES {
             let at = self.descend(store, target, 0)?;
             let result = read(Node(at.node.page()));
@@ -118,7 +124,12 @@ impl Tree {
     }
 
     #[cold]
-    fn read_latched_leaf<T>(&self, store: &Store, target: Target<'_>, read: &mut dyn FnMut(Node<'_>) -> T) -> Result<(T, PageNo)> {
+    fn read_latched_leaf<T>(
+        &self,
+        store: &Store,
+        target: Target<'_>,
+        read: &mut dyn FnMut(Node<'_>) -> T,
+    ) -> Result<(T, PageNo)> {
         let leaf: Shared<'_> = self.latch(store, target, 0)?;
         Ok((read(Node(&leaf)), leaf.id().page))
     }
@@ -157,7 +168,10 @@ impl Tree {
             let (left, right) = (self.descend(store, first, level)?, self.descend(store, last, level)?);
             let (left_node, right_node) = (Node(left.node.page()), Node(right.node.page()));
             let (from, to) = match level {
-                0 => (left_node.lower_bound(&range.start), range.end.as_ref().map_or(right_node.count(), |end| right_node.lower_bound(end))),
+                0 => (
+                    left_node.lower_bound(&range.start),
+                    range.end.as_ref().map_or(right_node.count(), |end| right_node.lower_bound(end)),
+                ),
                 _ => (first.child_in(left_node) + 1, last.child_in(right_node)),
             };
             let (left_count, right_count) = (left_node.count() as f64, right_node.count() as f64);

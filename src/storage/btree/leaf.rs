@@ -76,7 +76,9 @@ impl<'a> Leaf<'_, Exclusive<'a>> {
                     }
                 }
             }
-            Ok(slot) => drop(mtr.edit(self.guard).apply(PageOp::Remove { slot }).apply(PageOp::Insert { slot, suffix, value })),
+            Ok(slot) => {
+                drop(mtr.edit(self.guard).apply(PageOp::Remove { slot }).apply(PageOp::Insert { slot, suffix, value }))
+            }
             Err(slot) => drop(mtr.edit(self.guard).apply(PageOp::Insert { slot, suffix, value })),
         }
     }

@@ -39,7 +39,8 @@ impl Tree {
             return if parent.id().page == self.root { self.shrink(room, parent) } else { Ok(Outcome::Alone) };
         }
         let index = Target::At(key).child_in(above);
-        for first in [index.checked_sub(1), Some(index).filter(|index| index + 1 < above.count())].into_iter().flatten() {
+        for first in [index.checked_sub(1), Some(index).filter(|index| index + 1 < above.count())].into_iter().flatten()
+        {
             if above.child(first) == above.child(first + 1) {
                 return Err(self.corrupt(store, parent.id().page, Malformed("two children are the same page")));
             }
@@ -90,7 +91,8 @@ fn join(left: Node<'_>, right: Node<'_>) -> Option<NodeBuilder> {
     if !is_roomy && left.count().min(right.count()) > usize::from(left.level() > 0) {
         return None;
     }
-    let mut joined = NodeBuilder::part_of(left, 0..left.count(), &left.lower_fence(), right.upper_fence().as_deref()).ok()?;
+    let mut joined =
+        NodeBuilder::part_of(left, 0..left.count(), &left.lower_fence(), right.upper_fence().as_deref()).ok()?;
     joined.push_all(right, 0..right.count()).ok()?;
     Some(joined)
 }

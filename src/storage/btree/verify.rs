@@ -38,7 +38,13 @@ impl Tree {
             node.key(index, &mut from);
             let is_last = index + 1 == node.count();
             (!is_last).then(|| node.key(index + 1, &mut to));
-            self.verify_node(store, node.child(index), Some(below), (&from, if is_last { upper } else { Some(&to) }), visit)?;
+            self.verify_node(
+                store,
+                node.child(index),
+                Some(below),
+                (&from, if is_last { upper } else { Some(&to) }),
+                visit,
+            )?;
         }
         Ok(())
     }

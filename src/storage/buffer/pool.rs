@@ -46,7 +46,13 @@ enum Contents {
 }
 
 impl Pool {
-    pub fn new(bytes: usize, health: Arc<Health>, log: Log, files: Tablespaces, doublewrite: Doublewrite) -> Result<Pool> {
+    pub fn new(
+        bytes: usize,
+        health: Arc<Health>,
+        log: Log,
+        files: Tablespaces,
+        doublewrite: Doublewrite,
+    ) -> Result<Pool> {
         let arena = Arena::new(bytes).map_err(|e| Error::misuse(format!("cannot map a pool of {bytes} bytes: {e}")))?;
         Ok(Pool {
             arena,

@@ -238,7 +238,9 @@ impl Node<'_> {
             let (start, words) = (self.slot(index).start(), self.words_of(index) - 1);
             words == 0 || heap.start <= start && start + words <= heap.end
         };
-        FIRST_SLOT + self.field(COUNT) <= heap.start && heap.start + self.field(GARBAGE) <= heap.end && index.is_none_or(holds)
+        FIRST_SLOT + self.field(COUNT) <= heap.start
+            && heap.start + self.field(GARBAGE) <= heap.end
+            && index.is_none_or(holds)
     }
 
     /// The words that a cell and its slot would take here.
@@ -375,7 +377,8 @@ impl Node<'_> {
             ensure(self.is_editable(Some(index)), "a cell lies outside the heap")?;
             used += self.words_of(index) - 1;
             self.key(index, &mut key);
-            let ordered = if index > 0 { previous < key } else { previous == key || self.level() == 0 && previous < key };
+            let ordered =
+                if index > 0 { previous < key } else { previous == key || self.level() == 0 && previous < key };
             ensure(ordered && upper.as_ref().is_none_or(|upper| key < *upper), "keys are out of order")?;
             ensure(self.search(&key) == Ok(index), "a search misses a key")?;
             std::mem::swap(&mut previous, &mut key);

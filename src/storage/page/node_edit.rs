@@ -172,7 +172,12 @@ impl NodeBuilder {
     }
 
     /// Some entries of `source`, between new fences.
-    pub fn part_of(source: Node<'_>, entries: Range<usize>, lower: &[u8], upper: Option<&[u8]>) -> Result<Self, Malformed> {
+    pub fn part_of(
+        source: Node<'_>,
+        entries: Range<usize>,
+        lower: &[u8],
+        upper: Option<&[u8]>,
+    ) -> Result<Self, Malformed> {
         let mut builder = NodeBuilder::new(source.0.owner(), source.level(), lower, upper)?;
         builder.push_all(source, entries)?;
         Ok(builder)

@@ -8,13 +8,29 @@ use crate::storage::file::PAGE_SIZE;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum PageOp<'a> {
     /// Empties the page. What it held before does not matter.
-    Init { kind: Kind, owner: TreeId, level: u8 },
-    Write { offset: usize, bytes: &'a [u8] },
+    Init {
+        kind: Kind,
+        owner: TreeId,
+        level: u8,
+    },
+    Write {
+        offset: usize,
+        bytes: &'a [u8],
+    },
     /// Adds an entry to a node. `suffix` is its key without the node's prefix.
-    Insert { slot: usize, suffix: &'a [u8], value: &'a [u8] },
-    Remove { slot: usize },
+    Insert {
+        slot: usize,
+        suffix: &'a [u8],
+        value: &'a [u8],
+    },
+    Remove {
+        slot: usize,
+    },
     /// Keeps a node's first entries, under a new upper fence.
-    Truncate { keep: usize, upper: &'a [u8] },
+    Truncate {
+        keep: usize,
+        upper: &'a [u8],
+    },
 }
 
 const INIT: u8 = 1;

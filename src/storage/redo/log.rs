@@ -82,7 +82,14 @@ impl Log {
     }
 
     /// A log that is durable up to `end`. Nothing may be appended before [`start_epoch`](Self::start_epoch).
-    pub(super) fn resume(dir: Arc<Directory>, health: Arc<Health>, sizes: LogSizes, control: Control, stream: Stream, end: Lsn) -> Log {
+    pub(super) fn resume(
+        dir: Arc<Directory>,
+        health: Arc<Health>,
+        sizes: LogSizes,
+        control: Control,
+        stream: Stream,
+        end: Lsn,
+    ) -> Log {
         let state = control.state();
         Log {
             salt: Salt::new(dir.database(), state.epoch.wrapping_add(1)),

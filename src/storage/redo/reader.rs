@@ -43,7 +43,9 @@ impl StoredLog {
             Ok(())
         })?;
         if end < proven || !state.closed && frames.is_sealed_beyond(end)? {
-            return Err(frames.corrupt(end, Malformed("log that was synced is damaged, or is older than the data files")));
+            return Err(
+                frames.corrupt(end, Malformed("log that was synced is damaged, or is older than the data files"))
+            );
         }
         frames.end = end;
         Ok(StoredLog { frames, control, proven })

@@ -41,7 +41,9 @@ impl Stream {
     fn pieces(&self, start: Lsn, len: usize) -> impl Iterator<Item = (&Handle, u64, Range<usize>)> {
         self.0.iter().filter_map(move |Segment { lsns, file }| {
             let (from, to) = (lsns.start.max(start.0), lsns.end.min(start.0 + len as u64));
-            (from < to).then(|| (&**file, HEADER_BLOCK + from - lsns.start, (from - start.0) as usize..(to - start.0) as usize))
+            (from < to).then(|| {
+                (&**file, HEADER_BLOCK + from - lsns.start, (from - start.0) as usize..(to - start.0) as usize)
+            })
         })
     }
 

@@ -29,7 +29,11 @@ pub(super) struct Admission {
 
 impl Admission {
     pub fn new(frames: usize) -> Admission {
-        Admission { state: CachePadded::default(), max_threads: (frames / (2 * MAX_LATCHES)) as u64, gate: Mutex::new(()) }
+        Admission {
+            state: CachePadded::default(),
+            max_threads: (frames / (2 * MAX_LATCHES)) as u64,
+            gate: Mutex::new(()),
+        }
     }
 
     /// Returns the place, and the state with it counted.
