@@ -48,9 +48,13 @@ impl<'a> Mtr<'a> {
         Editor { page: self.pages.last_mut().expect("it was just pushed"), record: &mut self.record }
     }
 
-    /// Logs the changes, stamps the pages and unlatches them. Returns the LSN of the record's end.
+    /// Logs the changes, stamps the pages and unlatches them. Returns the LSN of the record's end, or of the log's if
+    /// no page was edited.
     #[inline]
     pub fn commit(mut self) -> Lsn {
+        if self.pages.is_empty() {
+            return self.room.store.log().end();
+        }
         self.record.push(PageOp::END);
         let lsn = self.room.store.log().append(&self.record);
         while let Some(mut page) = self.pages.pop() {
