@@ -87,9 +87,10 @@ impl<'a> Leaf<'_, Exclusive<'a>> {
     #[must_use]
     pub fn remove(self, mtr: &mut Mtr<'a>) -> bool {
         let Ok(slot) = self.slot else { return false };
-        let (free, left) = (self.node().free_words() + self.node().words_of(slot), self.node().count() - 1);
+        let (used, left) =
+            (self.node().used_words().saturating_sub(self.node().words_of(slot)), self.node().count() - 1);
         mtr.edit(self.guard).apply(PageOp::Remove { slot });
         // A leaf whose neighbours are too full to take it in does not ask at every removal.
-        left == 0 || super::merge::is_sparse(free) && (left < 8 || left.is_multiple_of(8))
+        left == 0 || super::merge::is_sparse(used) && (left < 8 || left.is_multiple_of(8))
     }
 }

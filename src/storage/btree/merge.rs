@@ -9,8 +9,9 @@ use crate::storage::mtr::Mtr;
 use crate::storage::page::{Node, NodeBuilder, PageOp};
 use crate::storage::store::{Room, Store};
 
-pub(super) fn is_sparse(free_words: usize) -> bool {
-    free_words > Node::CAPACITY / 4 * 3
+/// Judges by the entries alone, since two long fences take more than a quarter of an empty node.
+pub(super) fn is_sparse(used_words: usize) -> bool {
+    used_words < Node::CAPACITY / 4
 }
 
 impl Tree {
@@ -46,7 +47,7 @@ impl Tree {
             }
             let left: Exclusive<'_> = self.latch_child(store, above, first)?;
             let right: Exclusive<'_> = self.latch_child(store, above, first + 1)?;
-            if !is_sparse(Node(if first == index { &left } else { &right }).free_words()) {
+            if !is_sparse(Node(if first == index { &left } else { &right }).used_words()) {
                 break;
             }
             let Some(mut joined) = join(Node(&left), Node(&right)) else { continue };
@@ -59,7 +60,7 @@ impl Tree {
             mtr.commit();
             return Ok(Outcome::Merged);
         }
-        Ok(if is_sparse(above.free_words()) { Outcome::Alone } else { Outcome::Stays })
+        Ok(if is_sparse(above.used_words()) { Outcome::Alone } else { Outcome::Stays })
     }
 
     /// Moves the entries of the root's only child into the root.

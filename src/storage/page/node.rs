@@ -230,6 +230,12 @@ impl Node<'_> {
         (self.field(HEAP) + self.field(GARBAGE)).saturating_sub(FIRST_SLOT + self.count())
     }
 
+    /// The words that slots and cells take. Fences do not count.
+    #[inline]
+    pub fn used_words(self) -> usize {
+        self.upper_start().saturating_sub(FIRST_SLOT + self.free_words())
+    }
+
     /// Whether the header, and the cell of slot `index` if given, lie where a change can rely on them.
     #[inline]
     pub fn is_editable(self, index: Option<usize>) -> bool {
