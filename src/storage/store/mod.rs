@@ -115,7 +115,13 @@ impl Store {
 
 /// Checks that every tablespace belongs here, and returns the newest LSN among the first pages of the engine's own.
 fn newest_sampled_lsn(files: &Tablespaces) -> Result<Lsn> {
-    files.list()?.into_iter().try_for_each(|space| files.get(space).map(drop))?;
+    for space in files.list()? {
+        match files.get(space) {
+            // A crash may have cut its creation short. If the log or a table names it, that use reports the damage.
+            Ok(_) | Err(Error::Corrupt { .. }) => {}
+            Err(error) => return Err(error),
+        }
+    }
     let (mut page, mut newest) = (Page::boxed(), Lsn(0));
     for space in [SpaceId::SYSTEM, SpaceId::UNDO] {
         for number in 1..4 {
