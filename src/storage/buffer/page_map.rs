@@ -4,7 +4,7 @@ use zerocopy::FromZeros;
 
 use super::frame::FrameNo;
 use crate::base::ids::{PageId, PageNo, SpaceId};
-use crate::base::sync::Ordering::{AcqRel, Acquire, Release};
+use crate::base::sync::Ordering::{AcqRel, Acquire};
 use crate::base::sync::{AtomicU32, OnceLock};
 
 const FIRST_CHUNK_BITS: u32 = 6;
@@ -62,7 +62,8 @@ impl PageMap {
         self.entry(page).is_some_and(|entry| entry.compare_exchange(0, frame.0 + 1, AcqRel, Acquire).is_ok())
     }
 
-    pub(super) fn clear(&self, page: PageNo) {
-        self.entry(page).inspect(|entry| entry.store(0, Release));
+    /// Does nothing if the page is in another frame, as when `frame` is left over from a removed tablespace.
+    pub(super) fn clear(&self, page: PageNo, frame: FrameNo) {
+        let _ = self.entry(page).map(|entry| entry.compare_exchange(frame.0 + 1, 0, AcqRel, Acquire));
     }
 }

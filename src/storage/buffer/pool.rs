@@ -159,7 +159,7 @@ impl Pool {
             drop(guard);
             self.lru.lock().admit(number);
         } else {
-            claimed.then(|| map.clear(page));
+            claimed.then(|| map.clear(page, number));
             guard.set_key(FrameKey::NONE);
             drop(guard);
             self.lru.lock().put_free(number);
@@ -215,10 +215,10 @@ impl Pool {
 
     /// Unlatches the frame before its reuse, which wakes those who wait for the page that it held.
     fn evict(&self, mut victim: Exclusive<'_>) -> FrameNo {
-        let id = victim.frame.key().id();
-        self.maps.read().get(&id.space).inspect(|map| map.clear(id.page));
+        let (id, number) = (victim.frame.key().id(), self.arena.number_of(victim.frame));
+        self.maps.read().get(&id.space).inspect(|map| map.clear(id.page, number));
         victim.set_key(FrameKey::NONE);
-        self.arena.number_of(victim.frame)
+        number
     }
 
     /// Lists a page as dirty. `bound` must be at most the LSN of the change to come, and is asked for under the list's
