@@ -170,7 +170,8 @@ impl Cursor {
             };
             let copy = |leaf: Node<'_>| copy_batch(leaf, rest, *direction, *batch_len, prefix, batch);
             // Only the start of a walk counts as a use, so that a long scan does not keep its pages in the pool.
-            let (stop, leaf) = tree.read_leaf(store, target, *batch_len <= FIRST_BATCH, copy)?;
+            let read = tree.read_leaf(store, target, *batch_len <= FIRST_BATCH, copy);
+            let (stop, leaf) = read.inspect_err(|_| self.batch.clear())?; // An earlier try may have left a torn copy.
             if !self.move_to(stop) {
                 self.batch.clear();
                 return Err(tree.corrupt(store, leaf, Malformed("keys are out of order")));
