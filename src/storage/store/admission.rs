@@ -14,6 +14,8 @@ use crate::storage::redo::frame::MAX_PAYLOAD;
 pub(crate) const MAX_LATCHES: usize = 6;
 /// The largest frame, and the seals that it can lead to.
 const LOG_PER_WRITER: u64 = MAX_PAYLOAD as u64 + 1024;
+/// Keeps the log that all writers together need within what the control file can list in the smallest segments.
+const MAX_THREADS: usize = 1024;
 
 const ONE_THREAD: u64 = 1;
 const ONE_WRITER: u64 = 1 << 31;
@@ -31,7 +33,7 @@ impl Admission {
     pub fn new(frames: usize) -> Admission {
         Admission {
             state: CachePadded::default(),
-            max_threads: (frames / (2 * MAX_LATCHES)) as u64,
+            max_threads: (frames / (2 * MAX_LATCHES)).min(MAX_THREADS) as u64,
             gate: Mutex::new(()),
         }
     }
