@@ -53,8 +53,7 @@ impl<'a, G: Guard<'a>> Leaf<'_, G> {
     #[inline]
     pub fn fits(&self, len: usize) -> bool {
         assert!(self.key.len() + len <= MAX_CELL);
-        let freed = self.slot.map_or(0, |slot| self.node().words_of(slot));
-        self.node().words_for(self.key.len(), len) <= self.node().free_words() + freed
+        self.node().has_room(self.key.len(), len, self.slot.ok())
     }
 }
 

@@ -21,8 +21,7 @@ struct Crowded {
 
 impl Crowded {
     fn fits(&self, node: Node<'_>) -> bool {
-        let replaced = node.search(&self.key).map_or(0, |slot| node.words_of(slot));
-        node.words_for(self.key.len(), self.value_len) <= node.free_words() + replaced
+        node.has_room(self.key.len(), self.value_len, node.search(&self.key).ok())
     }
 }
 

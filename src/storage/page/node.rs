@@ -249,10 +249,15 @@ impl Node<'_> {
             && index.is_none_or(holds)
     }
 
-    /// The words that a cell and its slot would take here.
+    /// Whether an entry fits, once the one in slot `replaced` has gone. If so, inserting it cannot fail.
     #[inline]
-    pub fn words_for(self, key_len: usize, value_len: usize) -> usize {
-        1 + Cell::new(key_len.saturating_sub(self.prefix_len()), value_len).words()
+    pub fn has_room(self, key_len: usize, value_len: usize, replaced: Option<usize>) -> bool {
+        let needed = 1 + Cell::new(key_len.saturating_sub(self.prefix_len()), value_len).words();
+        let freed = replaced.map_or(0, |index| self.words_of(index));
+        // Compaction would find out too late that the count of garbage is damaged, so the cells are measured too.
+        let used = || (0..self.count()).map(|index| self.words_of(index)).sum::<usize>();
+        FIRST_SLOT + self.count() + needed <= self.field(HEAP)
+            || needed <= self.free_words() + freed && FIRST_SLOT + used() + needed <= self.upper_start() + freed
     }
 
     /// The words that an entry takes, with its slot.
