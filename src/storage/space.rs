@@ -103,12 +103,15 @@ impl Space {
     pub fn allocate<'a>(&self, room: &Room<'a>, filling: &Extent, need: Need) -> Result<Allocation<'a>> {
         let store = room.store;
         let mut bitmaps = Bitmaps::latch(self, store)?;
-        let mut extent = filling.0.load(Relaxed);
-        while bitmaps.seek(extent)? == u64::MAX {
+        let (mut extent, spare) = (filling.0.load(Relaxed), self.spare_pages(need));
+        let length_for = |page: PageNo| u64::from(page.0) + 1 + spare;
+        // Pages that have been freed come before those that the file would have to grow for.
+        let can_do_better =
+            |extent, page| self.next_extent.load(Relaxed) < extent && length_for(page) > self.file_pages.load(Relaxed);
+        while bitmaps.seek(extent)? == u64::MAX || can_do_better(extent, bitmaps.free_page()) {
             extent = self.next_extent.fetch_add(1, Relaxed);
         }
-        let spare = self.spare_pages(need);
-        match self.reserve(store, u64::from(bitmaps.free_page().0) + 1 + spare) {
+        match self.reserve(store, length_for(bitmaps.free_page())) {
             Ok(()) => filling.0.store(extent, Relaxed),
             Err(error) => {
                 self.next_extent.fetch_min(extent, Relaxed);
