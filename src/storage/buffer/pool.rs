@@ -197,7 +197,9 @@ impl Pool {
             if let Some(number) = lru.take_free(&self.arena) {
                 return Ok(number);
             }
-            let victim = lru.take_victim(&self.arena, 2 * self.batch_pages());
+            // Once the engine has stopped nothing is cleaned, so reads must look past any amount of laundry.
+            let max_laundry = if self.health.writable().is_ok() { 2 * self.batch_pages() } else { usize::MAX };
+            let victim = lru.take_victim(&self.arena, max_laundry);
             let laundry = lru.laundry_len();
             drop(lru);
             if laundry >= self.batch_pages() {
