@@ -4,6 +4,7 @@
 //! each page, its address, its changes and an end mark.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
@@ -113,14 +114,22 @@ impl Editor<'_, '_> {
 
 /// Brings every page up to the end of the log.
 pub(crate) fn replay(store: &Store, frames: &Frames) -> Result<()> {
+    let mut last_new_pages = BTreeMap::new();
     frames.replay(|frame| {
         let mut record = Decoder(frame.payload);
         while !record.is_empty() {
             let changes = PageChanges::decode(&mut record).map_err(|damage| frames.corrupt(frame.start, damage))?;
             changes.replay(store, frame.start, frame.end)?;
+            if changes.is_init() {
+                let last = last_new_pages.entry(changes.id.space).or_insert(0);
+                *last = changes.id.page.0.max(*last);
+            }
         }
         Ok(())
-    })
+    })?;
+    // The crash may have lost a file's growth. Writing the new pages would then leave holes where the free ones lie.
+    let reserve = |(space, last)| store.pool.files.reserve_again(space, u64::from(last) + 1);
+    last_new_pages.into_iter().try_for_each(reserve)
 }
 
 /// The part of a record that concerns one page.
@@ -143,10 +152,14 @@ impl<'a> PageChanges<'a> {
         std::iter::from_fn(move || PageOp::decode(&mut ops).ok().flatten())
     }
 
+    fn is_init(&self) -> bool {
+        matches!(self.ops().next(), Some(PageOp::Init { .. }))
+    }
+
     fn replay(&self, store: &Store, start: Lsn, end: Lsn) -> Result<()> {
         let (pool, map) = (&store.pool, store.pool.map(self.id.space));
         // A page that is about to be emptied need never have been written. Any other must be sound on the disk.
-        let blank = matches!(self.ops().next(), Some(PageOp::Init { .. }));
+        let blank = self.is_init();
         let mut page = if blank { pool.latch_blank(&map, self.id.page)? } else { pool.latch(&map, self.id.page)? };
         // Even a page that has the change is written again, in case only the OS cache has it.
         pool.mark_dirty(&page, || start);

@@ -48,6 +48,15 @@ impl Tablespaces {
         self.dir.create_durably(FileName::Space(space), fill).map(drop)
     }
 
+    /// Gives disk space to all of a file, and to at least `pages`, as far as the disk has room.
+    pub fn reserve_again(&self, space: SpaceId, pages: u64) -> Result<()> {
+        let file = self.get(space)?;
+        match file.allocate(0, file.size()?.max(pages * PAGE_SIZE as u64)) {
+            Ok(()) | Err(Error::DiskFull { .. }) => file.sync(),
+            Err(error) => Err(error),
+        }
+    }
+
     pub fn remove(&self, space: SpaceId) -> Result<()> {
         self.open.lock().as_mut().ok_or(Error::Closed)?.handles.remove(&space);
         self.dir.remove(FileName::Space(space))?;
