@@ -85,3 +85,6 @@ pub(crate) fn common_suffix(a: &[u8], b: &[u8]) -> usize {
     let (a, b) = (&a[..a.len() - words], &b[..b.len() - words]);
     words + a.iter().rev().zip(b.iter().rev()).take_while(|(a, b)| a == b).count()
 }
+
+#[cfg(test)]
+mod tests;

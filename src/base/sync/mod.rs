@@ -14,3 +14,6 @@ pub(crate) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, A
 pub(crate) use std::sync::{Arc, OnceLock, Weak};
 pub(crate) use std::thread;
 pub(crate) use turn::Turn;
+
+#[cfg(test)]
+mod tests;
