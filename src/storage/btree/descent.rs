@@ -68,7 +68,7 @@ impl Tree {
                     continue 'restart;
                 }
                 let prefetch = |child: &Page| (at.level == 1).then(|| Node(child).prefetch_front(PREFETCHED_SLOTS));
-                let child = pool.glance(map, page, |child| drop(prefetch(child)))?;
+                let child = pool.glance(map, page, |child| _ = prefetch(child))?;
                 if !at.node.is_valid() {
                     continue 'restart;
                 }

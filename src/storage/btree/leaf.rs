@@ -76,9 +76,9 @@ impl<'a> Leaf<'_, Exclusive<'a>> {
                 }
             }
             Ok(slot) => {
-                drop(mtr.edit(self.guard).apply(PageOp::Remove { slot }).apply(PageOp::Insert { slot, suffix, value }))
+                mtr.edit(self.guard).apply(PageOp::Remove { slot }).apply(PageOp::Insert { slot, suffix, value });
             }
-            Err(slot) => drop(mtr.edit(self.guard).apply(PageOp::Insert { slot, suffix, value })),
+            Err(slot) => _ = mtr.edit(self.guard).apply(PageOp::Insert { slot, suffix, value }),
         }
     }
 
