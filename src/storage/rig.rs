@@ -1,0 +1,87 @@
+//! A store with one tree, and no layer above it, for the tests and the fuzzers.
+
+use std::path::Path;
+
+use super::btree::{Cursor, Direction, KeyRange, Tree};
+use super::buffer::Exclusive;
+use super::mtr::{self, Mtr};
+use super::page::CellBuf;
+use super::space::{Need, Space};
+use super::store::{Contents, Store, StoreOptions};
+use super::vfs::Vfs;
+use crate::base::codec::KeyBuf;
+use crate::base::error::Result;
+use crate::base::ids::{Lsn, PageNo, SpaceId, TreeId};
+use crate::base::limits::{MIN_LOG_BYTES, MIN_POOL_BYTES};
+use crate::base::sync::Arc;
+
+pub(super) const DIR: &str = "/db";
+pub(super) const FIRST_LSN: Lsn = Lsn(4096);
+
+pub(super) type Entry = (Vec<u8>, Vec<u8>);
+
+pub(super) struct Rig {
+    pub store: Store,
+    /// In the system tablespace.
+    pub tree: Tree,
+}
+
+impl Rig {
+    /// The smallest pool and log.
+    pub fn options(vfs: &(impl Vfs + Clone)) -> StoreOptions {
+        let vfs = Arc::new(vfs.clone());
+        StoreOptions { vfs, pool_bytes: MIN_POOL_BYTES, log_bytes: MIN_LOG_BYTES, first_lsn: FIRST_LSN }
+    }
+
+    /// Creates the store, or recovers it.
+    pub fn open(vfs: &(impl Vfs + Clone)) -> Result<Rig> {
+        Rig::open_with(&Rig::options(vfs))
+    }
+
+    pub fn open_with(options: &StoreOptions) -> Result<Rig> {
+        let (store, contents) = Store::open(options, Path::new(DIR), true)?;
+        let tree = match contents {
+            Contents::Empty => {
+                Space::create(&store, SpaceId::UNDO)?;
+                let tree = Tree::create(&store, Space::create(&store, SpaceId::SYSTEM)?, TreeId::DICTIONARY)?;
+                store.finish_creation()?;
+                tree
+            }
+            Contents::Logged(frames) => {
+                mtr::replay(&store, &frames)?;
+                store.finish_replay()?;
+                Tree::open(Space::open(&store, SpaceId::SYSTEM), TreeId::DICTIONARY, PageNo(Space::FIRST_PAGE))
+            }
+        };
+        Ok(Rig { store, tree })
+    }
+
+    pub fn put(&self, key: &[u8], value: &[u8]) -> Result<Lsn> {
+        loop {
+            let room = self.store.room()?;
+            let leaf = self.tree.leaf::<Exclusive<'_>>(&self.store, key)?;
+            if leaf.fits(value.len()) {
+                let (mut old, mut mtr) = (CellBuf::default(), Mtr::start(room));
+                leaf.value(&mut old);
+                leaf.put(&mut mtr, &old, value);
+                return Ok(mtr.commit());
+            }
+            drop((leaf, room));
+            self.tree.split(&self.store, key, value.len(), Need::Ordinary)?;
+        }
+    }
+
+    pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
+        let mut value = CellBuf::default();
+        Ok(self.tree.get(&self.store, key, &mut value)?.map(|_| value.to_vec()))
+    }
+
+    pub fn scan(&self, range: KeyRange, direction: Direction) -> Result<Vec<Entry>> {
+        let (mut cursor, mut key, mut entries) = (Cursor::new(range, direction), KeyBuf::new(), Vec::new());
+        while cursor.advance(&self.store, &self.tree)? {
+            cursor.key(&mut key);
+            entries.push((key.to_vec(), cursor.value().to_vec()));
+        }
+        Ok(entries)
+    }
+}
