@@ -1,14 +1,30 @@
 //! An embeddable storage engine.
 
+mod admin;
 mod base;
+mod db;
+mod engine;
 mod schema;
 mod storage;
+mod table;
+mod txn;
 
+pub use admin::inspect::CheckReport;
 pub use base::error::{Error, Result};
 pub use base::limits;
+pub use db::database::Db;
+pub use db::index::IndexHandle;
+pub use db::options::{Builder, TxnOptions};
+pub use db::reader::{Reader, Snapshot};
+pub use db::scan::{Position, Scan};
+pub use db::stats::Stats;
+pub use db::table::TableHandle;
+pub use db::transaction::Txn;
 pub use schema::catalog::{ColumnDef, ColumnKey, IndexDef, KeyPart, TableDef, asc, desc};
 pub use schema::value::{Date, Decimal, FromValue, Timestamp, ToValue, Type, Uuid, Value, ValueRef, Values};
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub use storage::fuzz;
 pub use storage::vfs;
+pub use table::row::{Row, RowRef};
+pub use txn::options::{Durability, Isolation};

@@ -36,11 +36,11 @@ pub(crate) struct LongRef {
 impl LongRef {
     const BYTES: usize = 8;
 
-    fn to_bytes(self) -> [u8; Self::BYTES] {
+    pub fn to_bytes(self) -> [u8; Self::BYTES] {
         (u64::from(self.len) << 32 | u64::from(self.page.0)).to_le_bytes()
     }
 
-    fn from_bytes(bytes: &[u8]) -> Result<LongRef, Malformed> {
+    pub fn from_bytes(bytes: &[u8]) -> Result<LongRef, Malformed> {
         const BAD: Malformed = Malformed("a row's reference to a long value is not valid");
         let bits = u64::from_le_bytes(bytes.try_into().map_err(|_| BAD)?);
         let len = (bits >> 32) as u32;

@@ -74,6 +74,16 @@ pub(crate) struct Cursor {
     /// Where in `batch` the current entry and the next one start.
     current: usize,
     next: usize,
+    /// No batch has been copied from this range yet.
+    is_fresh: bool,
+    mark: Mark,
+}
+
+/// An entry to remember. Its key is put together only if it is asked for, or its batch goes.
+enum Mark {
+    None,
+    InBatch(usize),
+    Key(KeyBuf),
 }
 
 /// Where a batch stopped.
@@ -86,19 +96,43 @@ enum Stop {
 impl Cursor {
     #[inline]
     pub fn new(range: KeyRange, direction: Direction) -> Cursor {
-        let (batch, prefix) = (Vec::new(), KeyBuf::new());
-        Cursor { rest: range, direction, batch_len: FIRST_BATCH, batch, prefix, leaf: PageNo(0), current: 0, next: 0 }
+        Cursor {
+            rest: range,
+            direction,
+            batch_len: FIRST_BATCH,
+            batch: Vec::new(),
+            prefix: KeyBuf::new(),
+            leaf: PageNo(0),
+            current: 0,
+            next: 0,
+            is_fresh: true,
+            mark: Mark::None,
+        }
     }
 
-    /// Sizes the next batch for a caller that knows how many entries it wants.
+    /// Starts again on another range, of which the caller may know how many `entries` it wants. The mark stays.
     #[inline]
-    pub fn expect(&mut self, entries: usize) {
-        self.batch_len = entries.max(1);
+    pub fn reset(&mut self, range: KeyRange, direction: Direction, entries: Option<usize>) {
+        (self.rest, self.direction, self.next, self.is_fresh) = (range, direction, self.batch.len(), true);
+        self.batch_len = entries.unwrap_or(FIRST_BATCH).max(1);
     }
 
-    /// Starts again on another range.
-    pub fn reset(&mut self, range: KeyRange, direction: Direction) {
-        (self.rest, self.direction, self.batch_len, self.next) = (range, direction, FIRST_BATCH, self.batch.len());
+    /// Remembers the current entry.
+    #[inline(always)]
+    pub fn mark(&mut self) {
+        self.mark = Mark::InBatch(self.current);
+    }
+
+    pub fn marked_key(&self) -> Option<KeyBuf> {
+        match self.mark {
+            Mark::None => None,
+            Mark::InBatch(at) => Some(self.owned_key_at(at)),
+            Mark::Key(ref key) => Some(key.clone()),
+        }
+    }
+
+    pub fn take_marked_key(&mut self) -> Option<KeyBuf> {
+        self.marked_key().inspect(|_| self.mark = Mark::None)
     }
 
     /// Moves to the next entry, and returns whether there is one.
@@ -136,12 +170,13 @@ impl Cursor {
     /// Visits the keys of the current entry and the next few, as far as they have been copied. Returns how many.
     pub fn peek_keys(&self, most: usize, mut visit: impl FnMut(KeyBuf)) -> usize {
         let after = |&at: &usize| Some(at + 1 + self.entry_at(at).1.words()).filter(|&next| next < self.batch.len());
-        let visit = |at| {
-            let mut key = KeyBuf::new();
-            self.key_at(at, &mut key);
-            visit(key);
-        };
-        std::iter::successors(Some(self.current), after).take(most).map(visit).count()
+        std::iter::successors(Some(self.current), after).take(most).map(|at| visit(self.owned_key_at(at))).count()
+    }
+
+    fn owned_key_at(&self, at: usize) -> KeyBuf {
+        let mut key = KeyBuf::new();
+        self.key_at(at, &mut key);
+        key
     }
 
     #[inline(always)]
@@ -160,6 +195,9 @@ impl Cursor {
 
     /// Copies the next batch. Returns false at the end of the range.
     fn refill(&mut self, store: &Store, tree: &Tree) -> Result<bool> {
+        if let Mark::InBatch(at) = self.mark {
+            self.mark = Mark::Key(self.owned_key_at(at));
+        }
         self.batch.clear();
         self.next = 0;
         while self.batch.is_empty() && !self.rest.is_empty() {
@@ -170,7 +208,7 @@ impl Cursor {
             };
             let copy = |leaf: Node<'_>| copy_batch(leaf, rest, *direction, *batch_len, prefix, batch);
             // Only the start of a walk counts as a use, so that a long scan does not keep its pages in the pool.
-            let read = tree.read_leaf(store, target, *batch_len <= FIRST_BATCH, copy);
+            let read = tree.read_leaf(store, target, std::mem::take(&mut self.is_fresh), copy);
             let (stop, leaf) = read.inspect_err(|_| self.batch.clear())?; // An earlier try may have left a torn copy.
             if !self.move_to(stop) {
                 self.batch.clear();
@@ -178,7 +216,7 @@ impl Cursor {
             }
             self.leaf = leaf;
         }
-        self.batch_len = self.batch_len.saturating_mul(2).max(FIRST_BATCH + 1);
+        self.batch_len = self.batch_len.saturating_mul(2);
         Ok(!self.batch.is_empty())
     }
 

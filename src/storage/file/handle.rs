@@ -1,6 +1,6 @@
 //! An open file.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::PAGE_SIZE;
 use crate::base::codec::Malformed;
@@ -14,10 +14,6 @@ pub(crate) struct Handle {
 }
 
 impl Handle {
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
     /// Fills `buf`. What lies past the end of the file reads as zeros, which no checksum accepts.
     pub fn read(&self, buf: &mut [u8], offset: u64) -> Result<()> {
         let read = self.file.read_at(buf, offset).map_err(|e| Error::io("read", &self.path, e))?;

@@ -193,10 +193,18 @@ impl CellBuf {
         self.len = len;
     }
 
+    #[inline]
     pub fn set(&mut self, bytes: &[u8]) {
-        self.words.resize(bytes.len().div_ceil(8), 0);
-        self.words.as_mut_bytes()[..bytes.len()].copy_from_slice(bytes);
-        self.len = bytes.len();
+        self.set_parts(&[], bytes);
+    }
+
+    #[inline]
+    pub fn set_parts(&mut self, first: &[u8], second: &[u8]) {
+        self.len = first.len() + second.len();
+        self.words.resize(self.len.div_ceil(8), 0);
+        let bytes = self.words.as_mut_bytes();
+        bytes[..first.len()].copy_from_slice(first);
+        bytes[first.len()..self.len].copy_from_slice(second);
     }
 }
 

@@ -139,12 +139,17 @@ impl Store {
         }
     }
 
+    /// Whether some mini-transaction may be under way.
+    pub fn has_writers(&self) -> bool {
+        writers(self.admission.state.load(SeqCst)) > 0
+    }
+
     /// Holds back new mini-transactions, and waits for those under way.
     pub fn freeze(&self) -> Frozen<'_> {
         let frozen = Frozen { _gate: self.admission.gate.lock(), admission: &self.admission };
         self.admission.state.fetch_or(FROZEN, SeqCst);
         let mut backoff = Backoff::default();
-        while writers(self.admission.state.load(SeqCst)) > 0 {
+        while self.has_writers() {
             backoff.wait();
         }
         frozen

@@ -4,7 +4,6 @@ use super::Store;
 use crate::base::error::{Error, Result};
 use crate::base::ids::Lsn;
 use crate::base::step::Step;
-use crate::base::sync::Ordering::SeqCst;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Pace {
@@ -15,28 +14,21 @@ pub(crate) enum Pace {
 }
 
 impl Store {
-    /// Asks the cleaner for a checkpoint at or past `lsn`, the end of some mini-transaction.
-    pub fn want_checkpoint(&self, lsn: Lsn) {
-        self.wanted_checkpoint.fetch_max(lsn.0, SeqCst);
-        self.pool.cleaner.urge();
-    }
-
     /// Does the most pressing piece of work.
     pub fn clean(&self, pace: Pace) -> Result<Step> {
         let (log, pool) = (self.log(), &self.pool);
         let (end, prepared) = (log.end(), log.prepared());
-        let mut wanted = Lsn(self.wanted_checkpoint.load(SeqCst));
+        let mut hurry = pace == Pace::Quiet;
         if log.is_running_out(end) {
             match log.extend(prepared) {
-                Err(Error::DiskFull { .. }) => wanted = end, // A checkpoint frees a segment.
+                Err(Error::DiskFull { .. }) => hurry = true, // A checkpoint frees a segment.
                 extended => return extended.map(|()| Step::Progress),
             }
         }
         if pool.launder()?.progressed() || pool.checkpoint(log.capacity() / 16)?.progressed() {
             return Ok(Step::Progress);
         }
-        let hurry = pace == Pace::Quiet || wanted > log.checkpoint();
-        let target = if pace == Pace::Quiet { end } else { wanted.max(Lsn(end.0.saturating_sub(log.capacity() / 2))) };
+        let target = if hurry { end } else { Lsn(end.0.saturating_sub(log.capacity() / 2)) };
         if pool.oldest_dirty() < target {
             // A whole batch, even if part of it is not yet due, as its syncs cost the same.
             return pool.write_older_than(end);

@@ -3,15 +3,15 @@
 mod admission;
 mod cleaner;
 
-pub(crate) use admission::{MAX_LATCHES, Permit, Room};
+pub(crate) use admission::{MAX_LATCHES, Room};
 pub(crate) use cleaner::Pace;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use zerocopy::IntoBytes;
 
 use super::buffer::{Doublewrite, Pool};
-use super::file::{Directory, Found, PAGE_SIZE, Tablespaces};
+use super::file::{Directory, FileName, Found, PAGE_SIZE, Tablespaces};
 use super::page::Page;
 use super::redo::{Frames, Log, LogSizes, StoredLog};
 use super::vfs::Vfs;
@@ -19,7 +19,7 @@ use crate::base::codec::Malformed;
 use crate::base::error::{Error, Result};
 use crate::base::health::Health;
 use crate::base::ids::{Lsn, PageId, SpaceId};
-use crate::base::sync::{Arc, AtomicU64};
+use crate::base::sync::Arc;
 
 pub(crate) struct StoreOptions {
     pub vfs: Arc<dyn Vfs>,
@@ -42,8 +42,6 @@ pub(crate) struct Store {
     pub pool: Pool,
     dir: Arc<Directory>,
     admission: admission::Admission,
-    /// The cleaner checkpoints up to here without waiting for a reason of its own.
-    wanted_checkpoint: AtomicU64,
 }
 
 impl Store {
@@ -68,7 +66,7 @@ impl Store {
         };
         let pool = Pool::new(options.pool_bytes, health.clone(), log, files, doublewrite)?;
         let admission = admission::Admission::new(pool.frames());
-        Ok((Store { health, pool, dir, admission, wanted_checkpoint: 0.into() }, contents))
+        Ok((Store { health, pool, dir, admission }, contents))
     }
 
     pub fn finish_creation(&self) -> Result<()> {
@@ -88,6 +86,10 @@ impl Store {
 
     pub fn path(&self) -> &Path {
         self.dir.path()
+    }
+
+    pub fn path_of(&self, space: SpaceId) -> PathBuf {
+        self.dir.path_of(FileName::Space(space))
     }
 
     #[cold]

@@ -67,14 +67,13 @@ fn a_crowd_of_writers_to_the_oldest_dirty_page_never_runs_out_of_log() {
 }
 
 #[test]
-fn the_cleaner_checkpoints_when_asked_and_then_rests() {
+fn the_cleaner_checkpoints_when_writes_stop_and_then_rests() {
     let disk = SimulatedDisk::new(1);
     let rig = Rig::open(&disk).unwrap();
     let lsn = rig.put(b"key", b"value").unwrap();
     rig.clean(Pace::Busy).unwrap();
     assert!(rig.store.log().checkpoint() < lsn);
-    rig.store.want_checkpoint(lsn);
-    rig.clean(Pace::Busy).unwrap();
+    rig.clean(Pace::Quiet).unwrap();
     assert!(rig.store.log().checkpoint() >= lsn);
     let calls = disk.calls();
     rig.clean(Pace::Quiet).unwrap();

@@ -1,0 +1,139 @@
+//! Checking that each page in use is sound, and has exactly one owner.
+
+use super::CheckReport;
+use crate::base::codec::{Decoder, Malformed};
+use crate::base::error::Result;
+use crate::base::ids::{PageNo, SpaceId};
+use crate::base::sync::Arc;
+use crate::schema::catalog::TableSchema;
+use crate::schema::row::Field;
+use crate::storage::blob::Blobs;
+use crate::storage::page::{Node, Page};
+use crate::storage::space::{PageSet, Space};
+use crate::storage::store::Store;
+use crate::table::open_table::{PRIMARY, Table};
+use crate::table::row::RowBuf;
+use crate::txn::stamp::Stamp;
+use crate::txn::system::System;
+use crate::txn::undo::{Action, Record};
+use crate::txn::versions::Found;
+
+/// The pages of one tablespace that no owner has claimed yet.
+struct Unclaimed<'a> {
+    store: &'a Store,
+    space: &'a Space,
+    pages: PageSet,
+}
+
+impl Unclaimed<'_> {
+    fn claim(&mut self, page: PageNo) -> Result<()> {
+        let damage = Malformed("the page has two owners, or is in use and marked as free");
+        if self.pages.remove(page) { Ok(()) } else { Err(self.space.corrupt(self.store, page, damage)) }
+    }
+
+    fn claim_blob(&mut self, table: &Table, first: PageNo) -> Result<()> {
+        Blobs { store: self.store, tree: table.rows() }.walk(first, |page, _| self.claim(page))
+    }
+}
+
+/// Stops all change, verifies a tablespace's pages on the disk, and sees that `claim_all` accounts for each.
+fn check_space(store: &Store, space: &Space, claim_all: impl FnOnce(&mut Unclaimed<'_>) -> Result<()>) -> Result<u64> {
+    store.pool.flush_to(store.log().end())?; // Most of the writing, while writers still go on.
+    let _frozen = store.freeze();
+    store.health.writable()?;
+    store.pool.flush_to(store.log().end())?;
+    let (pages, mut buffer) = (space.used_pages(store)?, Page::boxed());
+    pages.iter().try_for_each(|page| store.pool.read_stored(space.map.id(page), &mut buffer))?;
+    let (count, mut unclaimed) = (pages.iter().count() as u64, Unclaimed { store, space, pages });
+    claim_all(&mut unclaimed)?;
+    let leaked = unclaimed.pages.iter().next();
+    leaked.map_or(Ok(count), |page| Err(space.corrupt(store, page, Malformed("the page is in use, but has no owner"))))
+}
+
+pub(super) fn check_undo(system: &System, report: &mut CheckReport) -> Result<()> {
+    report.pages += check_space(&system.store, &system.undo.space, |unclaimed| {
+        system.undo.directory_pages().try_for_each(|page| unclaimed.claim(page))?;
+        walk_undo(system, |page| unclaimed.claim(page), |_| Ok(()))
+    })?;
+    Ok(())
+}
+
+fn walk_undo(
+    system: &System,
+    mut visit_page: impl FnMut(PageNo) -> Result<()>,
+    mut visit: impl FnMut(Record<'_>) -> Result<()>,
+) -> Result<()> {
+    let (System { store, undo, .. }, mut records) = (system, Vec::new());
+    for slot in 0..undo.slot_count() {
+        let mut next = Some(undo.head(store, slot)?);
+        while let Some(position) = next {
+            visit_page(position.at.page)?;
+            next = undo.copy_rest(store, position, &mut records)?;
+            let mut input = Decoder(&records);
+            while !input.is_empty() {
+                visit(Record::decode(&mut input).map_err(|damage| undo.corrupt(store, position.at, damage))?)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn check_table(system: &System, table: &Arc<Table>, report: &mut CheckReport) -> Result<()> {
+    let (store, space) = (&system.store, &table.rows().space);
+    report.pages += check_space(store, space, |unclaimed| {
+        if space.id() == SpaceId::SYSTEM {
+            unclaimed.claim(system.counters.page())?;
+        }
+        for (index, tree) in table.trees.iter().enumerate() {
+            tree.verify(store, &mut |node| {
+                unclaimed.claim(node.0.id().page)?;
+                if node.level() == 0 {
+                    report.deleted_entries += check_leaf(table, node, index == PRIMARY, unclaimed)?;
+                }
+                Ok(())
+            })?;
+        }
+        if unclaimed.pages.iter().next().is_some() { claim_for_undo(system, table, unclaimed) } else { Ok(()) }
+    })?;
+    Ok(())
+}
+
+/// Claims the long values of a leaf's rows, and returns how many of its entries are deleted.
+fn check_leaf(table: &Arc<Table>, leaf: Node<'_>, has_rows: bool, unclaimed: &mut Unclaimed<'_>) -> Result<u64> {
+    let (page, mut row, mut deleted) = (leaf.0.id().page, RowBuf::default(), 0);
+    for slot in 0..leaf.count() {
+        leaf.value(slot, &mut row.cell);
+        let stamp = Stamp::of(&row.cell).map_err(|damage| table.corrupt(page, damage))?;
+        deleted += u64::from(stamp.deleted);
+        if !has_rows || stamp.deleted || RowBuf::is_whole(stamp, &row.cell) {
+            continue;
+        }
+        let spill = row.fetch(unclaimed.store, table, Found { stamp, leaf: page }, &|_| false)?;
+        spill.into_iter().try_for_each(|first| unclaimed.claim_blob(table, first))?;
+        for column in (0..table.schema.column_count()).filter(|_| TableSchema::has_long(row.body())) {
+            if let Field::Long(long) = row.borrow(table).field(column)? {
+                unclaimed.claim_blob(table, long.page)?;
+            }
+        }
+    }
+    Ok(deleted)
+}
+
+/// Claims the long values that no newest version has: those that await purge, or that a rollback would deal with.
+fn claim_for_undo(system: &System, table: &Table, unclaimed: &mut Unclaimed<'_>) -> Result<()> {
+    walk_undo(
+        system,
+        |_| Ok(()),
+        |record| match record {
+            Record::Change { tree, action: Action::BlobRetired(first) | Action::BlobCreated(first), trx, .. }
+                if tree.id == table.rows().id && unclaimed.pages.contains(first) =>
+            {
+                // A committed creation says nothing: the value may be long gone, and its first page reused.
+                let is_stale = matches!(record, Record::Change { action: Action::BlobCreated(_), .. })
+                    && system.registry.active(trx).is_none();
+                if is_stale { Ok(()) } else { unclaimed.claim_blob(table, first) }
+            }
+            _ => Ok(()),
+        },
+    )
+}

@@ -1,0 +1,3 @@
+//! Looking after a database from outside its transactions.
+
+pub(crate) mod inspect;

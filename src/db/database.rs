@@ -1,0 +1,197 @@
+//! The handle of a database.
+
+use std::fmt;
+use std::path::Path;
+
+use super::options::{Builder, TxnOptions};
+use super::reader::Snapshot;
+use super::shared::Shared;
+use super::table::TableHandle;
+use super::transaction::Txn;
+use crate::base::codec::KeyBuf;
+use crate::base::error::{Error, Result};
+use crate::base::ids::TrxId;
+use crate::base::sync::Arc;
+use crate::engine::state::Engine;
+use crate::schema::catalog::TableDef;
+use crate::storage::store::Pace;
+use crate::storage::vfs::MemoryVfs;
+use crate::table::open_table::Table;
+
+/// An open database. Clone it to share it between threads.
+///
+/// It stays open until [`close`](Self::close), or until the last `Db`, [`Txn`], [`Snapshot`] and [`Scan`](crate::Scan)
+/// is dropped. Either way the threads are joined and the directory is unlocked before that returns.
+#[derive(Clone)]
+pub struct Db(pub(crate) Arc<Shared>);
+
+impl Builder {
+    /// Opens the database in `dir`, and recovers it if it was not closed.
+    pub fn open(self, dir: impl AsRef<Path>) -> Result<Db> {
+        self.start(dir.as_ref(), false)
+    }
+
+    /// Like [`open`](Self::open), but makes a new database if `dir` is empty or does not exist.
+    pub fn open_or_create(self, dir: impl AsRef<Path>) -> Result<Db> {
+        self.start(dir.as_ref(), true)
+    }
+
+    /// Makes a new database whose files are in memory, and which behaves as any other.
+    pub fn in_memory(self) -> Result<Db> {
+        self.vfs(MemoryVfs::new()).open_or_create("memory")
+    }
+
+    fn start(self, dir: &Path, may_create: bool) -> Result<Db> {
+        let first_trx = TrxId::new(self.first_number).expect("it is at least one");
+        let engine = Engine::open(&self.store_options()?, dir, may_create, first_trx)?;
+        Shared::start(engine, self.defaults, self.background_threads).map(Db)
+    }
+}
+
+impl Db {
+    /// Starts choosing the options to open a database with.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// [`Builder::open`] with the default options.
+    pub fn open(dir: impl AsRef<Path>) -> Result<Db> {
+        Db::builder().open(dir)
+    }
+
+    /// [`Builder::open_or_create`] with the default options.
+    pub fn open_or_create(dir: impl AsRef<Path>) -> Result<Db> {
+        Db::builder().open_or_create(dir)
+    }
+
+    /// [`Builder::in_memory`] with the default options.
+    pub fn in_memory() -> Result<Db> {
+        Db::builder().in_memory()
+    }
+
+    /// Writes everything to the data files, joins the threads and unlocks the directory. Every handle then gives
+    /// [`Error::Closed`], and transactions that were still open count as rolled back.
+    ///
+    /// # Errors
+    ///
+    /// The database is closed even after an error, and the next open recovers it.
+    pub fn close(&self) -> Result<()> {
+        self.0.close()
+    }
+
+    /// Creates a table, in a transaction of its own.
+    pub fn create_table(&self, definition: TableDef) -> Result<TableHandle> {
+        self.0.engine.create_table(definition, self.0.defaults).map(TableHandle::new)
+    }
+
+    /// The table with this name.
+    pub fn table(&self, name: &str) -> Result<TableHandle> {
+        self.0.engine.table(name).map(TableHandle::new)
+    }
+
+    /// The names of all tables, sorted.
+    pub fn table_names(&self) -> Vec<String> {
+        self.0.engine.tables.read().keys().cloned().collect()
+    }
+
+    /// Drops a table and its indexes, in a transaction of its own. It waits, as for a lock, for the transactions that
+    /// have written or locked its rows. Older snapshots can still read the table, and its file goes after the last one.
+    pub fn drop_table(&self, name: &str) -> Result<()> {
+        self.0.engine.drop_table(name, self.0.defaults)
+    }
+
+    /// A view of every commit that has returned.
+    #[inline]
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot::take(&self.0)
+    }
+
+    /// Starts a transaction. [`write`](Self::write) is simpler where the work fits in a closure.
+    pub fn begin(&self) -> Result<Txn> {
+        Txn::begin(&self.0, self.0.defaults)
+    }
+
+    /// Starts a transaction with its own options.
+    pub fn begin_with(&self, options: impl Into<TxnOptions>) -> Result<Txn> {
+        Txn::begin(&self.0, options.into().over(self.0.defaults))
+    }
+
+    /// Runs `work` in a transaction. `Ok` commits it, and `Err` or a panic rolls it back.
+    ///
+    /// After a deadlock or a write conflict `work` runs again, whatever it did with the error, up to 100 times. So it
+    /// should have no effect outside the database. A rerun first locks the rows that earlier runs lost on, so that it
+    /// cannot lose on them again.
+    pub fn write<T, E: From<Error>>(&self, work: impl FnMut(&Txn) -> Result<T, E>) -> Result<T, E> {
+        self.write_with(TxnOptions::new(), work)
+    }
+
+    /// [`write`](Self::write) with the transaction's own options.
+    pub fn write_with<T, E: From<Error>>(
+        &self,
+        options: impl Into<TxnOptions>,
+        mut work: impl FnMut(&Txn) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let options = options.into();
+        let (mut reruns, mut contested) = (options.reruns(), Contested::default());
+        loop {
+            let tx = self.begin_with(options)?;
+            let result = contested.lock(&tx).map_err(E::from).and_then(|()| work(&tx));
+            match (tx.loss(), result) {
+                (Some(loss), _) if reruns > 0 => contested.add(loss.row),
+                (Some(loss), _) => return Err(loss.error.into()),
+                (None, Ok(value)) => return Ok(tx.commit().map(|()| value)?),
+                (None, Err(error)) => return Err(tx.rollback().map_or_else(E::from, |()| error)),
+            }
+            tx.discard();
+            reruns -= 1;
+        }
+    }
+
+    /// How many transactions are waiting for a lock now.
+    pub fn lock_waits(&self) -> usize {
+        self.0.engine.system.locks.waits()
+    }
+
+    /// Removes the deleted rows, old versions and dropped tables that nobody can see any more, and returns once none is
+    /// left. The background does this by itself.
+    pub fn purge(&self) -> Result<()> {
+        while self.0.engine.purge()?.progressed() {}
+        Ok(())
+    }
+
+    /// Writes every change so far to the data files, so that recovery has nothing to replay. The background does this
+    /// by itself, bit by bit.
+    pub fn checkpoint(&self) -> Result<()> {
+        self.0.engine.system.store.checkpoint()
+    }
+
+    /// Does one bounded piece of background work, and returns whether there may be more. This is for a database that
+    /// was opened without [`background_threads`](Builder::background_threads).
+    pub fn step(&self) -> Result<bool> {
+        let (purged, store) = (self.0.engine.purge(), &self.0.engine.system.store);
+        store.log().sync_to(store.log().end())?;
+        Ok(store.clean(Pace::Quiet)?.progressed() | purged?.progressed())
+    }
+}
+
+/// The rows that a closure has lost on, in the one order in which every rerun locks them.
+#[derive(Default)]
+struct Contested(Vec<(Arc<Table>, KeyBuf)>);
+
+impl Contested {
+    fn add(&mut self, row: Option<(Arc<Table>, KeyBuf)>) {
+        self.0.extend(row);
+        self.0.sort_by_key(|(table, key)| (table.rows().id, key.clone()));
+    }
+
+    #[inline]
+    fn lock(&self, tx: &Txn) -> Result<()> {
+        self.0.iter().try_for_each(|(table, key)| tx.0.call(table, |writer| writer.lock(key, true).map(drop)))
+    }
+}
+
+impl fmt::Debug for Db {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Db").field(&self.0.engine.system.store.path()).finish()
+    }
+}

@@ -1,0 +1,12 @@
+//! The handles that programs hold, and the order of opening and closing.
+
+pub(crate) mod database;
+pub(crate) mod index;
+pub(crate) mod options;
+pub(crate) mod reader;
+pub(crate) mod scan;
+pub(crate) mod shared;
+pub(crate) mod stats;
+pub(crate) mod table;
+pub(crate) mod transaction;
+mod workers;

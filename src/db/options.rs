@@ -1,0 +1,188 @@
+//! The options of a database and of one transaction.
+
+use std::fmt;
+
+use crate::base::clock::Duration;
+use crate::base::error::{Error, Result};
+use crate::base::ids::Lsn;
+use crate::base::limits::{MIN_LOG_BYTES, MIN_POOL_BYTES};
+use crate::base::sync::Arc;
+use crate::storage::store::StoreOptions;
+use crate::storage::vfs::{self, OsVfs, Vfs};
+use crate::txn::options::{Durability, Isolation};
+use crate::txn::transaction::Settings;
+
+const LARGEST_DEFAULT_POOL: u64 = 1 << 30;
+const DEFAULT_LOG_BYTES: u64 = 256 << 20;
+const LARGEST_LOG_BYTES: u64 = 1 << 40;
+
+/// How to open a database. [`Db::builder`](crate::Db::builder) makes one. No option is stored in the database.
+#[derive(Clone)]
+#[must_use]
+pub struct Builder {
+    vfs: Arc<dyn Vfs>,
+    pool_bytes: Option<usize>,
+    log_bytes: u64,
+    pub(super) defaults: Settings,
+    pub(super) background_threads: bool,
+    pub(super) first_number: u64,
+}
+
+impl Default for Builder {
+    fn default() -> Builder {
+        Builder {
+            vfs: Arc::new(OsVfs),
+            pool_bytes: None,
+            log_bytes: DEFAULT_LOG_BYTES,
+            defaults: Settings::default(),
+            background_threads: true,
+            first_number: 1,
+        }
+    }
+}
+
+impl Builder {
+    /// The most memory for cached pages, which is taken only as it is used. The default is 1 GiB or a quarter of the
+    /// memory available, whichever is less, and the minimum is 2 MiB.
+    pub fn pool_size(mut self, bytes: usize) -> Builder {
+        self.pool_bytes = Some(bytes);
+        self
+    }
+
+    /// How far the redo log may run ahead of the data files. More saves writes, and less shortens recovery. The default
+    /// is 256 MiB, and the minimum is 1 MiB. The files start small, and grow with the load.
+    pub fn log_size(mut self, bytes: u64) -> Builder {
+        self.log_bytes = bytes;
+        self
+    }
+
+    /// What commits wait for, unless a transaction says otherwise. The default is [`Durability::Sync`].
+    pub fn durability(mut self, durability: Durability) -> Builder {
+        self.defaults.durability = durability;
+        self
+    }
+
+    /// The isolation of transactions that do not choose one. The default is [`Isolation::RepeatableRead`].
+    pub fn isolation(mut self, isolation: Isolation) -> Builder {
+        self.defaults.isolation = isolation;
+        self
+    }
+
+    /// How long a call waits for one lock, unless its transaction says otherwise. The default is 10 seconds.
+    pub fn lock_timeout(mut self, timeout: Duration) -> Builder {
+        self.defaults.lock_timeout = timeout;
+        self
+    }
+
+    /// The file system to use in place of the operating system's.
+    pub fn vfs(mut self, vfs: impl Vfs) -> Builder {
+        self.vfs = Arc::new(vfs);
+        self
+    }
+
+    /// With `false`, the database starts no thread, and background work is done by [`Db::step`](crate::Db::step), or
+    /// by writers when they need it done. That includes the sync, each second, of commits that did not wait for one.
+    pub fn background_threads(mut self, enabled: bool) -> Builder {
+        self.background_threads = enabled;
+        self
+    }
+
+    /// Starts a new database's transaction ids and log positions at about `first`, to test large ones.
+    #[doc(hidden)]
+    pub fn first_number(mut self, first: u64) -> Builder {
+        self.first_number = first.clamp(1, 1 << 60);
+        self
+    }
+
+    pub(super) fn store_options(&self) -> Result<StoreOptions> {
+        let default_pool = || vfs::available_memory().map_or(u64::MAX, |bytes| bytes / 4).min(LARGEST_DEFAULT_POOL);
+        let pool_bytes = self.pool_bytes.unwrap_or_else(|| (default_pool() as usize).max(MIN_POOL_BYTES));
+        let at_least = |what: &str, size: u64, limit: u64| match size < limit {
+            true => Err(Error::misuse(format!("{what} is {size} bytes, and must be at least {limit}"))),
+            false => Ok(()),
+        };
+        at_least("the pool's size", pool_bytes as u64, MIN_POOL_BYTES as u64)?;
+        at_least("the log's size", self.log_bytes, MIN_LOG_BYTES)?;
+        let (log_bytes, first_lsn) =
+            (self.log_bytes.min(LARGEST_LOG_BYTES), Lsn(self.first_number.next_multiple_of(8)));
+        Ok(StoreOptions { vfs: self.vfs.clone(), pool_bytes, log_bytes, first_lsn })
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("pool_size", &self.pool_bytes)
+            .field("log_size", &self.log_bytes)
+            .finish_non_exhaustive()
+    }
+}
+
+/// How one transaction differs from the database's defaults. An [`Isolation`] or a [`Durability`] converts into it.
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct TxnOptions {
+    isolation: Option<Isolation>,
+    durability: Option<Durability>,
+    lock_timeout: Option<Duration>,
+    read_only: bool,
+    max_reruns: Option<u32>,
+}
+
+impl TxnOptions {
+    /// The database's defaults.
+    pub fn new() -> TxnOptions {
+        TxnOptions::default()
+    }
+
+    /// What the transaction sees of others.
+    pub fn isolation(self, isolation: Isolation) -> TxnOptions {
+        TxnOptions { isolation: Some(isolation), ..self }
+    }
+
+    /// What its commit waits for. It also waits for earlier commits to be as durable as they asked to be.
+    pub fn durability(self, durability: Durability) -> TxnOptions {
+        TxnOptions { durability: Some(durability), ..self }
+    }
+
+    /// How long a call waits for one lock.
+    pub fn lock_timeout(self, timeout: Duration) -> TxnOptions {
+        TxnOptions { lock_timeout: Some(timeout), ..self }
+    }
+
+    /// The transaction can neither write nor lock. Like a snapshot it sees only durable commits, and never waits.
+    pub fn read_only(self) -> TxnOptions {
+        TxnOptions { read_only: true, ..self }
+    }
+
+    /// How often [`Db::write_with`](crate::Db::write_with) runs its closure again before it gives up. The default is 100.
+    pub fn max_reruns(self, reruns: u32) -> TxnOptions {
+        TxnOptions { max_reruns: Some(reruns), ..self }
+    }
+
+    #[inline]
+    pub(super) fn over(self, defaults: Settings) -> Settings {
+        Settings {
+            isolation: self.isolation.unwrap_or(defaults.isolation),
+            durability: self.durability.unwrap_or(defaults.durability),
+            lock_timeout: self.lock_timeout.unwrap_or(defaults.lock_timeout),
+            read_only: self.read_only,
+        }
+    }
+
+    pub(super) fn reruns(self) -> u32 {
+        self.max_reruns.unwrap_or(100)
+    }
+}
+
+impl From<Isolation> for TxnOptions {
+    fn from(isolation: Isolation) -> TxnOptions {
+        TxnOptions::new().isolation(isolation)
+    }
+}
+
+impl From<Durability> for TxnOptions {
+    fn from(durability: Durability) -> TxnOptions {
+        TxnOptions::new().durability(durability)
+    }
+}

@@ -1,0 +1,302 @@
+//! Scans, which are also the cursors of the run-time API.
+
+use std::fmt;
+use std::ops::RangeBounds;
+
+use super::reader::{Pinned, Source};
+use crate::base::codec::{Decoder, KeyBuf, put_varint};
+use crate::base::error::{Error, Result};
+use crate::base::sync::Arc;
+use crate::schema::catalog::ColumnKey;
+use crate::schema::value::Values;
+use crate::storage::btree::{Direction, KeyRange};
+use crate::table::open_table::Table;
+use crate::table::row::{Projection, Row, RowRef};
+use crate::table::scan::{Bounds, Walk, Want};
+
+/// Rows in the order of an index. Narrow it with its builder methods, and then iterate.
+///
+/// ```
+/// # use rowlock::{Db, TableDef, Type};
+/// # let db = Db::in_memory()?;
+/// # let def = TableDef::new("orders").column("id", Type::U64).column("customer", Type::U64).column("day", Type::U32);
+/// # let orders = db.create_table(def.primary_key(["id"]).index("by_customer", ["customer", "day"]))?;
+/// # db.write(|tx| (0..20).try_for_each(|i| orders.insert(tx, (i, i % 2, i))))?;
+/// let by_customer = orders.index("by_customer")?;
+/// let latest = by_customer.scan(&db.snapshot()).prefix(1).range(5..15).rev().limit(2);
+/// let days = latest.map(|row| row?.get("day")).collect::<rowlock::Result<Vec<u32>>>()?;
+/// assert_eq!(days, [13, 11]);
+/// # Ok::<(), rowlock::Error>(())
+/// ```
+///
+/// A scan owns its view and holds no latch, so it can be kept, returned, or dropped half read. One made from a
+/// transaction fails once that has ended.
+///
+/// Writing while iterating is fine. The transaction's later writes change neither which rows the scan yields nor their
+/// order. But each row comes as the transaction last wrote it, and not at all if it has since deleted it.
+///
+/// A scan yields an error once, and then ends. A mistake in building it comes out that way too.
+#[must_use = "a scan reads nothing until it is iterated"]
+pub struct Scan {
+    table: Arc<Table>,
+    index: usize,
+    /// An error that has yet to be yielded, or nothing once it has been.
+    source: Result<Pinned, Option<Error>>,
+    bounds: Bounds,
+    direction: Direction,
+    origin: Origin,
+    remaining: u64,
+    /// The number of the transaction's changes when the walk started, if it has. A later change makes its copies stale.
+    walking_since: Option<u64>,
+    walk: Walk,
+}
+
+/// Where the walk starts, unless it has yielded a row already.
+enum Origin {
+    Edge,
+    After(KeyBuf),
+    Seek(KeyBuf),
+}
+
+impl Scan {
+    #[inline]
+    pub(super) fn new(source: Source<'_>, table: &Arc<Table>, index: usize) -> Scan {
+        Scan {
+            table: table.clone(),
+            index,
+            source: source.pin(table).map_err(Some),
+            bounds: Bounds::default(),
+            direction: Direction::Forward,
+            origin: Origin::Edge,
+            remaining: u64::MAX,
+            walking_since: None,
+            walk: Walk::new(index),
+        }
+    }
+
+    /// Keeps the rows whose leading columns in the index are `values`. They may run on into the primary key.
+    #[inline]
+    pub fn prefix(self, values: impl Values) -> Scan {
+        self.adjust(|scan| values.with_values(|values| scan.bounds.fix(&scan.table.schema, scan.index, values)))
+    }
+
+    /// Keeps the rows whose next column, after any [`prefix`](Self::prefix), is in `range`. A bound that is a tuple
+    /// covers several columns, which must all ascend or all descend.
+    ///
+    /// The range is one of values, so it is written low to high even on a descending column. It has NULL in it only if
+    /// its lower bound is NULL.
+    #[inline]
+    pub fn range<K: Values>(self, range: impl RangeBounds<K>) -> Scan {
+        self.adjust(|Scan { table, index, bounds, .. }| {
+            let [low, high] =
+                [range.start_bound(), range.end_bound()].map(|bound| bounds.limit(&table.schema, *index, bound));
+            bounds.narrow(&table.schema, *index, low?, high?)
+        })
+    }
+
+    /// Reverses the direction. A scan that has started turns round where it is.
+    #[inline]
+    pub fn rev(self) -> Scan {
+        self.adjust(|scan| {
+            scan.direction =
+                if scan.direction == Direction::Forward { Direction::Backward } else { Direction::Forward };
+            Ok(())
+        })
+    }
+
+    /// Ends after `rows` more rows. Unlike `take`, it lets the scan copy just what is needed.
+    #[inline]
+    pub fn limit(mut self, rows: usize) -> Scan {
+        self.remaining = self.remaining.min(rows as u64);
+        self
+    }
+
+    /// Reads only these columns. If a secondary index has them all, counting the primary key's but no float, the scan
+    /// does not visit the table.
+    pub fn columns(self, columns: impl IntoIterator<Item = impl ColumnKey>) -> Scan {
+        self.adjust(|scan| {
+            scan.walk.project(&scan.table, Some(Projection::new(&scan.table.schema, columns)?));
+            Ok(())
+        })
+    }
+
+    /// Goes on after a [`position`](Self::position) of a scan of the same index, within this scan's own bounds.
+    pub fn after(self, position: &Position) -> Scan {
+        self.adjust(|scan| {
+            let mut token = Decoder(&position.0);
+            let is_ours = token.varint() == Ok(scan.table.trees[scan.index].id.0);
+            scan.origin = match (token.byte(), token.0) {
+                (Ok(EDGE), []) if is_ours => Origin::Edge,
+                (Ok(AFTER), key) if is_ours => Origin::After(key.into()),
+                (Ok(SEEK), key) if is_ours => Origin::Seek(key.into()),
+                _ => return Err(Error::misuse("the position is not from a scan of this index")),
+            };
+            Ok(())
+        })
+    }
+
+    /// A token for the place after the last row yielded. It can be stored, and used in any later transaction.
+    pub fn position(&self) -> Position {
+        let last = self.walk.last_key().map(Origin::After);
+        let (tag, key) = match last.as_ref().unwrap_or(&self.origin) {
+            Origin::Edge => (EDGE, &[][..]),
+            Origin::After(key) => (AFTER, &key[..]),
+            Origin::Seek(key) => (SEEK, &key[..]),
+        };
+        let mut token = Vec::new();
+        put_varint(&mut token, self.table.trees[self.index].id.0);
+        token.push(tag);
+        token.extend_from_slice(key);
+        Position(token)
+    }
+
+    /// Moves, forward or back, so that the next row is the first whose leading columns are at or past `key` in the
+    /// scan's direction. The scan stays within its bounds.
+    pub fn seek(&mut self, key: impl Values) -> Result<()> {
+        let mut prefix = KeyBuf::new();
+        key.with_values(|values| self.table.schema.search_key(self.index, 0, values, &mut prefix))?;
+        self.pause();
+        self.origin = Origin::Seek(prefix);
+        Ok(())
+    }
+
+    /// The next row, borrowed. This allocates nothing for each row.
+    #[inline(always)]
+    pub fn next_ref(&mut self) -> Result<Option<RowRef<'_>>> {
+        Ok(self.advance(Want::Rows)?.then(|| self.walk.row(&self.table)))
+    }
+
+    /// The first row.
+    pub fn first(self) -> Result<Option<Row>> {
+        self.limit(1).next().transpose()
+    }
+
+    /// The last row. Without a [`limit`](Self::limit), no other is read.
+    pub fn last(mut self) -> Result<Option<Row>> {
+        if self.remaining <= u64::MAX / 2 {
+            return self.try_fold(None, |_, row| row.map(Some));
+        }
+        self.pause();
+        (self.bounds.keys, self.origin) = (self.keys_left(), Origin::Edge);
+        self.rev().first()
+    }
+
+    /// The exact number of rows, none of which is decoded.
+    pub fn count(mut self) -> Result<u64> {
+        let mut count = 0;
+        while self.advance(Want::Count)? {
+            count += 1;
+        }
+        Ok(count)
+    }
+
+    /// About how many rows are left, from the paths to the two ends of the range. It counts uncommitted rows, and
+    /// deleted ones that have not been purged.
+    pub fn estimate(&self) -> Result<u64> {
+        let source = self
+            .source
+            .as_ref()
+            .map_err(|error| error.clone().unwrap_or_else(|| Error::misuse("the scan has failed")))?;
+        let estimate =
+            source.read(|sight, _| self.table.trees[self.index].estimate(&sight.system.store, &self.keys_left()));
+        estimate.map(|rows| rows.min(self.remaining))
+    }
+
+    #[inline(always)]
+    fn adjust(mut self, change: impl FnOnce(&mut Scan) -> Result<()>) -> Scan {
+        self.pause();
+        if let (true, Err(error)) = (self.source.is_ok(), change(&mut self)) {
+            self.source = Err(Some(error));
+        }
+        self
+    }
+
+    /// Makes the next row start a new walk, from the last one.
+    #[inline(always)]
+    fn pause(&mut self) {
+        if self.walking_since.take().is_some()
+            && let Some(key) = self.walk.take_last_key()
+        {
+            self.origin = Origin::After(key);
+        }
+    }
+
+    fn keys_left(&self) -> KeyRange {
+        keys_left(&self.bounds, self.direction, &self.origin, &self.walk)
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, want: Want) -> Result<bool> {
+        let Scan { table, source, bounds, direction, origin, remaining, walking_since, walk, .. } = self;
+        let pinned = match source {
+            Ok(pinned) if *remaining > 0 => pinned,
+            Ok(_) => return Ok(false),
+            Err(error) => return error.take().map_or(Ok(false), Err),
+        };
+        let advanced = pinned.read(|sight, changes| {
+            if *walking_since != Some(changes) {
+                // A transaction that has just written is likely to write again, and make a longer batch stale.
+                let rows = if walking_since.is_some() {
+                    Some(1)
+                } else {
+                    u32::try_from(*remaining).ok().map(|rows| rows as usize)
+                };
+                walk.start(keys_left(bounds, *direction, origin, walk), *direction, rows);
+                *walking_since = Some(changes);
+            }
+            walk.advance(sight, table, want)
+        });
+        match advanced {
+            Ok(found) => *remaining -= u64::from(found),
+            Err(_) => *source = Err(None),
+        }
+        advanced
+    }
+}
+
+fn keys_left(bounds: &Bounds, direction: Direction, origin: &Origin, walk: &Walk) -> KeyRange {
+    let mut keys = bounds.keys.clone();
+    match (walk.last_key(), origin) {
+        (Some(key), _) => keys.pass(key, direction),
+        (None, Origin::After(key)) => keys.pass(key.clone(), direction),
+        (None, Origin::Seek(prefix)) => keys = bounds.onward_from(prefix.clone(), direction),
+        (None, Origin::Edge) => {}
+    }
+    keys
+}
+
+impl Iterator for Scan {
+    type Item = Result<Row>;
+
+    fn next(&mut self) -> Option<Result<Row>> {
+        self.next_ref().map(|row| row.map(|row| row.to_row())).transpose()
+    }
+}
+
+impl fmt::Debug for Scan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (table, index) = (self.table.schema.name(), &self.table.schema.indexes()[self.index].name);
+        f.debug_struct("Scan").field("table", &table).field("index", index).finish_non_exhaustive()
+    }
+}
+
+const EDGE: u8 = 0;
+const AFTER: u8 = 1;
+const SEEK: u8 = 2;
+
+/// A place in an index, for [`Scan::after`]. Its bytes contain the last row's key, so they are no secret from whoever
+/// holds them. A made-up one cannot take a scan outside its bounds.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Position(Vec<u8>);
+
+impl Position {
+    /// The token's bytes, to store or to send.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// Takes back what [`as_bytes`](Self::as_bytes) gave. The scan that gets it checks it.
+    pub fn from_bytes(bytes: &[u8]) -> Position {
+        Position(bytes.to_owned())
+    }
+}

@@ -1,0 +1,93 @@
+//! The two background threads. Each loops over a step function, and sleeps while there is nothing to do.
+
+use crate::base::clock::{Duration, Instant};
+use crate::base::error::{Error, Result};
+use crate::base::step::Step;
+use crate::base::sync::{Arc, AtomicBool, Ordering::SeqCst, thread};
+use crate::engine::state::Engine;
+use crate::storage::store::Pace;
+
+/// How often the log is synced for commits that do not wait for it, and how long writes must pause to count as over.
+const TICK: Duration = Duration::from_secs(1);
+/// Purge lets this much work gather, so that a commit seldom has to wake it.
+const PURGE_PAUSE: Duration = Duration::from_millis(20);
+
+/// Dropping it joins the threads.
+pub(super) struct Workers {
+    engine: Arc<Engine>,
+    stop: Arc<AtomicBool>,
+    threads: Vec<thread::JoinHandle<()>>,
+}
+
+impl Workers {
+    pub fn start(engine: &Arc<Engine>) -> Result<Workers> {
+        let mut workers = Workers { engine: engine.clone(), stop: Arc::default(), threads: Vec::new() };
+        workers.spawn("rowlock-cleaner", run_cleaner)?;
+        workers.spawn("rowlock-purge", run_purge)?;
+        Ok(workers)
+    }
+
+    fn spawn(&mut self, name: &str, run: fn(&Engine, &AtomicBool)) -> Result<()> {
+        let (engine, stop) = (self.engine.clone(), self.stop.clone());
+        let thread = thread::Builder::new().name(name.into()).spawn(move || {
+            let _halt = engine.system.store.health.halt_on_panic("background work");
+            run(&engine, &stop);
+        });
+        self.threads.push(thread.map_err(|e| Error::io("start a thread for", self.engine.system.store.path(), e))?);
+        Ok(())
+    }
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        self.stop.store(true, SeqCst);
+        self.engine.system.store.pool.cleaner.urge();
+        self.engine.system.purger.urge();
+        // A thread that panicked has halted the engine, which is how callers hear of it.
+        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+    }
+}
+
+fn run_cleaner(engine: &Engine, stop: &AtomicBool) {
+    let store = &engine.system.store;
+    let (signal, log) = (&store.pool.cleaner, store.log());
+    let (mut last_write, mut last_sync) = (Instant::now(), Instant::now());
+    loop {
+        let now = Instant::now();
+        if signal.reset() || store.has_writers() {
+            last_write = now;
+        }
+        if stop.load(SeqCst) {
+            return;
+        }
+        if now >= last_sync + TICK {
+            last_sync = now;
+            let _ = log.sync_to(log.end()); // A failure stops the engine, and writers hear of that.
+        }
+        let pace = if now >= last_write + TICK { Pace::Quiet } else { Pace::Busy };
+        match store.clean(pace) {
+            Ok(Step::Progress) => {}
+            Ok(Step::Idle) if pace == Pace::Quiet && log.durable().get() == log.end() => signal.sleep(),
+            Err(_) | Ok(_) if store.health.writable().is_err() => signal.sleep(),
+            _ => drop(signal.nap(last_sync + TICK)),
+        }
+    }
+}
+
+fn run_purge(engine: &Engine, stop: &AtomicBool) {
+    let signal = &engine.system.purger;
+    loop {
+        signal.reset();
+        if stop.load(SeqCst) {
+            return;
+        }
+        match engine.purge() {
+            Ok(Step::Progress) => {}
+            Err(Error::DiskFull { .. } | Error::Io { .. }) => drop(signal.nap(Instant::now() + TICK)),
+            Ok(Step::Idle) | Err(_) => {
+                signal.sleep();
+                signal.nap(Instant::now() + PURGE_PAUSE);
+            }
+        }
+    }
+}

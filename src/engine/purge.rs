@@ -1,0 +1,187 @@
+//! Purge: removing what no view can see any more, and finishing what nobody waits for.
+
+use super::state::{Dropped, Engine};
+use crate::base::codec::Decoder;
+use crate::base::error::Result;
+use crate::base::ids::{PageNo, SpaceId, TrxId};
+use crate::base::step::Step;
+use crate::storage::blob::Blobs;
+use crate::storage::btree::Tree;
+use crate::storage::buffer::Exclusive;
+use crate::storage::mtr::Mtr;
+use crate::storage::page::CellBuf;
+use crate::txn::stamp::{Stamp, UndoPtr};
+use crate::txn::system::System;
+use crate::txn::undo::{Action, Position, Record};
+use crate::txn::view::View;
+
+const CHANGES_UNDONE_PER_STEP: usize = 256;
+
+impl Engine {
+    /// Does a bounded piece of each job. An error in one does not hold up the others, and is reported once they idle.
+    pub fn purge(&self) -> Result<Step> {
+        let _halt = self.system.store.health.halt_on_panic("purge");
+        self.system.store.health.writable()?;
+        combine([self.roll_back_abandoned(CHANGES_UNDONE_PER_STEP), self.purge_undo(), self.delete_dropped()])
+    }
+
+    pub(super) fn roll_back_abandoned(&self, budget: usize) -> Result<Step> {
+        let _purging = self.purged_to.lock();
+        let mut abandoned = std::mem::take(&mut *self.abandoned.lock());
+        let share = budget.div_ceil(abandoned.len().max(1)).max(16);
+        let step = combine(abandoned.iter_mut().map(|trx| trx.roll_back(&self.system, share).map(|_| Step::Progress)));
+        abandoned.retain(|trx| trx.id().is_some());
+        self.abandoned.lock().append(&mut abandoned);
+        step
+    }
+
+    /// Purges up to one page of each undo slot. It is idle once each has reached the horizon or its end.
+    pub(super) fn purge_undo(&self) -> Result<Step> {
+        let System { undo, registry, purger, .. } = &self.system;
+        let mut positions = self.purged_to.lock();
+        positions.resize(undo.slot_count(), None);
+        // Taken before any record is copied, so a record that it sees is of a commit, and stays as it is.
+        let horizon = registry.horizon();
+        let mut purge =
+            Purge { system: &self.system, horizon: &horizon, records: Vec::new(), value: CellBuf::default() };
+        let unpurged = positions.iter_mut().enumerate().filter(|&(slot, _)| undo.take_unpurged(slot));
+        combine(unpurged.map(|(slot, position)| {
+            let stop = purge.page_of(slot, position);
+            if !matches!(stop, Ok(Stop::End)) {
+                undo.note_unpurged(slot);
+            }
+            if let Ok(Stop::Horizon) = stop {
+                horizon.poke_when_dropped(purger);
+            }
+            stop.map(|stop| Step::of(matches!(stop, Stop::Page)))
+        }))
+    }
+
+    /// Takes a tablespace that nobody can use any more out of undo's reach, and has its file deleted in due course.
+    pub(super) fn retire_space(&self, space: SpaceId) {
+        let System { store, spaces, purger, .. } = &self.system;
+        spaces.write().remove(&space);
+        let end = store.log().end();
+        self.dropped.lock().push((space, Dropped::InLog(end)));
+        purger.urge();
+    }
+
+    /// A dropped table's file goes once the views have passed it, and then the checkpoint.
+    pub(super) fn delete_dropped(&self) -> Result<Step> {
+        let System { store, registry, purger, .. } = &self.system;
+        let _purging = self.purged_to.lock();
+        let mut dropped = self.dropped.lock();
+        if dropped.is_empty() {
+            return Ok(Step::Idle);
+        }
+        let horizon = registry.horizon();
+        horizon.poke_when_dropped(purger);
+        let is_due =
+            |(_, reason): &mut (_, Dropped)| !matches!(*reason, Dropped::InView(dropper) if !horizon.sees(dropper));
+        let due: Vec<_> = dropped.extract_if(.., is_due).collect();
+        drop(dropped);
+        combine(due.into_iter().map(|(space, reason)| {
+            match reason {
+                Dropped::InView(_) => self.retire_space(space),
+                Dropped::InLog(lsn) => {
+                    let passed = if store.log().checkpoint() < lsn { store.checkpoint() } else { Ok(()) };
+                    passed.inspect_err(|_| self.dropped.lock().push((space, reason)))?;
+                    store.pool.remove_space(space)?; // If this fails, the next open deletes it.
+                }
+            }
+            Ok(Step::Progress)
+        }))
+    }
+}
+
+/// Progress if any made some, and otherwise the first error.
+fn combine(steps: impl IntoIterator<Item = Result<Step>>) -> Result<Step> {
+    let mut all = Ok(Step::Idle);
+    for step in steps {
+        all = match (all, step) {
+            (Ok(Step::Progress), _) | (_, Ok(Step::Progress)) => Ok(Step::Progress),
+            (all, step) => all.and(step),
+        };
+    }
+    all
+}
+
+/// What ended a step in one slot.
+enum Stop {
+    Page,
+    Horizon,
+    End,
+}
+
+struct Purge<'a> {
+    system: &'a System,
+    horizon: &'a View,
+    records: Vec<u8>,
+    value: CellBuf,
+}
+
+impl Purge<'_> {
+    fn page_of(&mut self, slot: usize, position: &mut Option<Position>) -> Result<Stop> {
+        let System { store, undo, .. } = self.system;
+        let position = match position {
+            Some(position) => position,
+            None => position.insert(undo.head(store, slot)?),
+        };
+        let mut records = std::mem::take(&mut self.records);
+        let has_next = undo.copy_rest(store, *position, &mut records)?.is_some();
+        let (mut input, start) = (Decoder(&records), position.at.offset);
+        while !input.is_empty() {
+            let record = Record::decode(&mut input).map_err(|damage| undo.corrupt(store, position.at, damage))?;
+            if !self.horizon.sees(record.trx()) {
+                return Ok(Stop::Horizon);
+            }
+            self.apply(record, position.at)?;
+            position.at.offset = start + (records.len() - input.0.len()) as u16;
+        }
+        self.records = records;
+        if has_next {
+            *position = undo.free_head(store, *position)?;
+            return Ok(Stop::Page);
+        }
+        Ok(Stop::End)
+    }
+
+    fn apply(&mut self, record: Record<'_>, at: UndoPtr) -> Result<()> {
+        match record {
+            Record::Change { trx, tree, action: Action::Replaced { key, deleted: true, .. }, .. } => {
+                self.system.tree(tree).map_or(Ok(()), |tree| self.remove(&tree, key, trx))
+            }
+            Record::Change { tree, action: Action::BlobRetired(page), .. } => {
+                self.system.tree(tree).map_or(Ok(()), |tree| self.free_blob(&tree, page, at))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Removes an entry if it is still as `deleter` left it.
+    fn remove(&mut self, tree: &Tree, key: &[u8], deleter: TrxId) -> Result<()> {
+        let store = &self.system.store;
+        let room = store.room()?;
+        let leaf = tree.leaf::<Exclusive<'_>>(store, key)?;
+        if !leaf.value(&mut self.value)
+            || !Stamp::of(&self.value).is_ok_and(|stamp| stamp.deleted && stamp.writer == deleter)
+        {
+            return Ok(());
+        }
+        let mut mtr = Mtr::start(room);
+        let is_sparse = leaf.remove(&mut mtr);
+        mtr.commit();
+        if is_sparse { tree.merge(store, key) } else { Ok(()) }
+    }
+
+    fn free_blob(&self, tree: &Tree, page: PageNo, record: UndoPtr) -> Result<()> {
+        let System { store, undo, .. } = self.system;
+        let (room, last) = Blobs { store, tree }.dismantle(page)?;
+        let mark_freed = undo.latch_retired(store, record)?;
+        let mut mtr = Mtr::start(room);
+        last.free(&mut mtr);
+        mark_freed(&mut mtr);
+        mtr.commit();
+        Ok(())
+    }
+}

@@ -1,0 +1,290 @@
+//! Rows as callers get them.
+
+use std::fmt;
+use std::ops::Range;
+
+use super::open_table::Table;
+use crate::base::codec::{KeyBuf, Malformed};
+use crate::base::error::{Error, Result};
+use crate::base::ids::PageNo;
+use crate::base::sync::Arc;
+use crate::schema::catalog::{ColumnKey, TableSchema};
+use crate::schema::row::{Field, Fields, LongRef};
+use crate::schema::value::{FromValue, Value, ValueRef};
+use crate::storage::blob::Blobs;
+use crate::storage::page::CellBuf;
+use crate::storage::store::Store;
+use crate::txn::stamp::Stamp;
+use crate::txn::versions::Found;
+
+/// Some of a table's columns, in the order in which they were asked for.
+#[derive(Clone)]
+pub(crate) struct Projection {
+    columns: Arc<[usize]>,
+    /// By column.
+    included: Arc<[bool]>,
+}
+
+impl Projection {
+    pub fn new(schema: &TableSchema, columns: impl IntoIterator<Item = impl ColumnKey>) -> Result<Projection> {
+        let columns: Arc<[usize]> = columns.into_iter().map(|column| column.position(schema)).collect::<Result<_>>()?;
+        let mut included = vec![false; schema.column_count()];
+        columns.iter().for_each(|&column| included[column] = true);
+        Ok(Projection { columns, included: included.into() })
+    }
+
+    pub fn columns(&self) -> &[usize] {
+        &self.columns
+    }
+
+    #[inline]
+    fn includes(&self, column: usize) -> bool {
+        self.included[column]
+    }
+}
+
+/// What a row has besides its body.
+#[derive(Clone, Default)]
+pub(crate) struct Extras {
+    /// The columns that the reader asked for, if not all.
+    pub projection: Option<Projection>,
+    /// The leaf that the row came from, for errors.
+    pub leaf: u32,
+    long_bytes: Vec<u8>,
+    /// Where each fetched column is in `long_bytes`, by column.
+    long_places: Vec<(usize, Range<usize>)>,
+}
+
+/// A stored row, copied out of its leaf.
+#[derive(Clone, Default)]
+pub(crate) struct RowBuf {
+    /// A stamp, and then the body.
+    pub cell: CellBuf,
+    pub extras: Extras,
+}
+
+impl RowBuf {
+    #[inline(always)]
+    pub fn body(&self) -> &[u8] {
+        Stamp::split(&self.cell).1
+    }
+
+    #[inline(always)]
+    pub fn borrow<'a>(&'a self, table: &'a Arc<Table>) -> RowRef<'a> {
+        RowRef { table, body: self.body(), extras: &self.extras }
+    }
+
+    /// Whether a stored row is whole as it is.
+    #[inline(always)]
+    pub fn is_whole(stamp: Stamp, cell: &[u8]) -> bool {
+        !stamp.spilled && !TableSchema::has_long(Stamp::split(cell).1)
+    }
+
+    /// Fetches what the row keeps outside its leaf, as far as the reader asked for it.
+    #[inline(always)]
+    pub fn complete(&mut self, store: &Store, table: &Table, found: Found) -> Result<()> {
+        self.extras.leaf = found.leaf.0;
+        if Self::is_whole(found.stamp, &self.cell) {
+            return Ok(());
+        }
+        let projection = self.extras.projection.clone();
+        self.fetch(store, table, found, &|column| projection.as_ref().is_none_or(|asked| asked.includes(column)))
+            .map(drop)
+    }
+
+    /// Fetches the body if it is spilled, and then the long values that are `wanted`. Returns where a spilled body was.
+    #[cold]
+    pub fn fetch(
+        &mut self,
+        store: &Store,
+        table: &Table,
+        found: Found,
+        wanted: &dyn Fn(usize) -> bool,
+    ) -> Result<Option<PageNo>> {
+        let (blobs, damaged) = (Blobs { store, tree: table.rows() }, |damage| table.corrupt(found.leaf, damage));
+        let Extras { long_bytes, long_places, leaf, .. } = &mut self.extras;
+        *leaf = found.leaf.0;
+        let (stamp, body) = Stamp::split(&self.cell);
+        let spill = found.stamp.spilled.then(|| LongRef::from_bytes(body)).transpose().map_err(damaged)?;
+        if let Some(LongRef { page, len }) = spill {
+            stamp.clone_into(long_bytes);
+            blobs.read(page, len as usize, long_bytes)?;
+            self.cell.set(long_bytes);
+        }
+        long_bytes.clear();
+        long_places.clear();
+        for column in (0..table.schema.column_count()).filter(|&column| wanted(column)) {
+            if let Field::Long(long) = table.schema.field(Stamp::split(&self.cell).1, column).map_err(damaged)? {
+                let start = long_bytes.len();
+                blobs.read(long.page, long.len as usize, long_bytes)?;
+                long_places.push((column, start..long_bytes.len()));
+            }
+        }
+        Ok(spill.map(|spill| spill.page))
+    }
+}
+
+/// A row that is borrowed from a scan or a lookup. It holds no latch, and decodes a column only when asked.
+#[derive(Clone, Copy)]
+pub struct RowRef<'a> {
+    pub(crate) table: &'a Arc<Table>,
+    pub(crate) body: &'a [u8],
+    pub(crate) extras: &'a Extras,
+}
+
+impl<'a> RowRef<'a> {
+    /// One column, by its name or its position in the table. Read a nullable column as an `Option`.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such column, it was not among those asked for, or `T` cannot hold its value.
+    #[inline(always)]
+    pub fn get<T: FromValue<'a>>(&self, column: impl ColumnKey) -> Result<T> {
+        let column = column.position(&self.table.schema)?;
+        if self.extras.projection.as_ref().is_some_and(|asked| !asked.includes(column)) {
+            return Err(self.refuse(column, "it was not among the columns asked for".into()));
+        }
+        let value = self.value(column)?;
+        T::from_value(value).ok_or_else(|| self.unreadable(column, value, std::any::type_name::<T>()))
+    }
+
+    /// Every column in the table's order, or those that were asked for in the order of asking.
+    pub fn values(&self) -> Result<Vec<Value>> {
+        self.columns().map(|column| self.value(column).map(Value::from)).collect()
+    }
+
+    /// Copies the row.
+    pub fn to_row(&self) -> Row {
+        let mut buf = RowBuf { cell: CellBuf::default(), extras: self.extras.clone() };
+        buf.cell.set_parts(&[0; Stamp::ROW_LEN], self.body);
+        Row { table: self.table.clone(), buf, filled: true }
+    }
+
+    fn columns(&self) -> impl Iterator<Item = usize> + use<'a> {
+        let asked = self.extras.projection.as_ref().map(Projection::columns);
+        (0..asked.map_or(self.table.schema.column_count(), <[_]>::len)).map(move |i| asked.map_or(i, |asked| asked[i]))
+    }
+
+    #[inline(always)]
+    pub(crate) fn field(&self, column: usize) -> Result<Field<'a>> {
+        self.table.schema.field(self.body, column).map_err(|damage| self.damaged(damage))
+    }
+
+    #[inline(always)]
+    pub(crate) fn value(&self, column: usize) -> Result<ValueRef<'a>> {
+        match self.field(column)? {
+            Field::Value(value) => Ok(value),
+            Field::Long(_) => self.long_value(column),
+        }
+    }
+
+    fn long_value(&self, column: usize) -> Result<ValueRef<'a>> {
+        let Extras { long_bytes, long_places, .. } = self.extras;
+        let place = long_places.binary_search_by_key(&column, |(column, _)| *column).expect("it has been fetched");
+        self.table
+            .schema
+            .long_value(column, &long_bytes[long_places[place].1.clone()])
+            .map_err(|damage| self.damaged(damage))
+    }
+
+    /// The row's key in a secondary index, whose columns must have been fetched. See [`TableSchema::row_key`].
+    pub(crate) fn key_in(&self, index: usize, primary: &[u8], key: &mut KeyBuf) -> Result<Option<usize>> {
+        let schema = &self.table.schema;
+        let mut fields = Fields::from_elem(Field::Value(ValueRef::Null), schema.column_count());
+        for &column in schema.indexes()[index].columns() {
+            fields[column] = Field::Value(self.value(column)?);
+        }
+        schema.row_key(index, &fields, primary, key)
+    }
+
+    #[cold]
+    fn damaged(&self, damage: Malformed) -> Error {
+        match self.body {
+            [] if self.extras.leaf == 0 => Error::misuse("the row buffer holds no row"),
+            _ => self.table.corrupt(PageNo(self.extras.leaf), damage),
+        }
+    }
+
+    #[cold]
+    fn unreadable(&self, column: usize, value: ValueRef<'_>, ty: &str) -> Error {
+        let hint = if value.is_null() { "; read it as an Option" } else { "" };
+        self.refuse(column, format!("{value} cannot be read as {ty}{hint}"))
+    }
+
+    #[cold]
+    fn refuse(&self, column: usize, reason: String) -> Error {
+        Error::InvalidValue { table: self.table.name(), column: self.table.schema.column_name(column).into(), reason }
+    }
+}
+
+impl fmt::Debug for RowRef<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut row = f.debug_struct(self.table.schema.name());
+        for column in self.columns() {
+            let shown = self.value(column).map_or_else(|error| format!("<{error}>"), |value| value.to_string());
+            row.field(self.table.schema.column_name(column), &format_args!("{shown}"));
+        }
+        row.finish()
+    }
+}
+
+/// A row of its own, which is also a buffer that [`TableHandle::get_into`](crate::TableHandle::get_into) can reuse.
+#[derive(Clone)]
+pub struct Row {
+    pub(crate) table: Arc<Table>,
+    pub(crate) buf: RowBuf,
+    pub(crate) filled: bool,
+}
+
+impl Row {
+    pub(crate) fn empty(table: &Arc<Table>, projection: Option<Projection>) -> Row {
+        let extras = Extras { projection, ..Extras::default() };
+        Row { table: table.clone(), buf: RowBuf { cell: CellBuf::default(), extras }, filled: false }
+    }
+
+    /// Lets `read` fill the row from `table`, and returns whether it did.
+    #[inline(always)]
+    pub(crate) fn refill(
+        &mut self,
+        table: &Arc<Table>,
+        read: impl FnOnce(&mut RowBuf) -> Result<bool>,
+    ) -> Result<bool> {
+        if !Arc::ptr_eq(&self.table, table) {
+            return Err(Error::misuse(format!(
+                "the row was not made by this handle's table {:?}",
+                table.schema.name()
+            )));
+        }
+        self.filled = false;
+        self.filled = read(&mut self.buf)?;
+        Ok(self.filled)
+    }
+
+    /// One column, as [`RowRef::get`] reads it.
+    #[inline(always)]
+    pub fn get<'a, T: FromValue<'a>>(&'a self, column: impl ColumnKey) -> Result<T> {
+        self.as_ref().get(column)
+    }
+
+    /// The columns, as [`RowRef::values`] gives them.
+    pub fn values(&self) -> Result<Vec<Value>> {
+        self.as_ref().values()
+    }
+
+    /// Borrows the row.
+    #[inline(always)]
+    pub fn as_ref(&self) -> RowRef<'_> {
+        static NOTHING: Extras = Extras { projection: None, leaf: 0, long_bytes: Vec::new(), long_places: Vec::new() };
+        if self.filled {
+            self.buf.borrow(&self.table)
+        } else {
+            RowRef { table: &self.table, body: &[], extras: &NOTHING }
+        }
+    }
+}
+
+impl fmt::Debug for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_ref().fmt(f)
+    }
+}

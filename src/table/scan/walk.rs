@@ -1,0 +1,194 @@
+//! Walking an index, and yielding the rows that a reader sees.
+
+use smallvec::SmallVec;
+
+use crate::base::codec::{KeyBuf, Malformed};
+use crate::base::error::Result;
+use crate::base::ids::PageNo;
+use crate::base::sync::Arc;
+use crate::storage::btree::{Cursor, Direction, KeyRange};
+use crate::table::open_table::{PRIMARY, Table};
+use crate::table::read::{self, Entry};
+use crate::table::row::{Projection, RowBuf, RowRef};
+use crate::txn::stamp::Stamp;
+use crate::txn::versions::{Found, Sight};
+
+/// How many rows an index scan fetches into the processor's cache at once.
+const LOOKAHEAD: usize = 16;
+
+/// Whether the caller will look at the rows, or only count them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Want {
+    Rows,
+    Count,
+}
+
+pub(crate) struct Walk {
+    index: usize,
+    cursor: Cursor,
+    /// The index has every column that was asked for.
+    covering: bool,
+    row: RowBuf,
+    /// The current row is the cursor's value, not `row`.
+    in_cursor: bool,
+    /// How many more entries have had their rows prefetched.
+    prefetched: usize,
+    scratch: [Vec<u8>; 2],
+}
+
+impl Walk {
+    #[inline]
+    pub fn new(index: usize) -> Walk {
+        let cursor = Cursor::new(KeyRange::default(), Direction::Forward);
+        Walk {
+            index,
+            cursor,
+            covering: false,
+            row: RowBuf::default(),
+            in_cursor: false,
+            prefetched: 0,
+            scratch: Default::default(),
+        }
+    }
+
+    pub fn project(&mut self, table: &Table, projection: Option<Projection>) {
+        let covers = |asked: &Projection| asked.columns().iter().all(|&column| table.schema.covers(self.index, column));
+        self.covering = projection.as_ref().is_some_and(covers);
+        self.row.extras.projection = projection;
+    }
+
+    /// Goes on with `keys`, of which the caller expects to want about `rows`.
+    #[inline]
+    pub fn start(&mut self, keys: KeyRange, direction: Direction, rows: Option<usize>) {
+        self.cursor.reset(keys, direction, rows);
+        self.prefetched = 0;
+    }
+
+    /// The key of the last row yielded.
+    pub fn last_key(&self) -> Option<KeyBuf> {
+        self.cursor.marked_key()
+    }
+
+    /// Like [`last_key`](Self::last_key), and forgets it.
+    pub fn take_last_key(&mut self) -> Option<KeyBuf> {
+        self.cursor.take_marked_key()
+    }
+
+    pub fn leaf(&self) -> PageNo {
+        self.cursor.leaf()
+    }
+
+    /// Reads the first row of `keys` into `row`, and returns whether there is one.
+    #[inline]
+    pub fn first(
+        sight: &Sight<'_>,
+        table: &Arc<Table>,
+        index: usize,
+        keys: KeyRange,
+        row: &mut RowBuf,
+    ) -> Result<bool> {
+        let mut walk = Walk::new(index);
+        std::mem::swap(&mut walk.row, row);
+        let projection = walk.row.extras.projection.take();
+        walk.project(table, projection);
+        walk.start(keys, Direction::Forward, Some(1));
+        let found = walk.advance(sight, table, Want::Rows);
+        if walk.in_cursor && matches!(found, Ok(true)) {
+            walk.row.cell.set(walk.cursor.value());
+        }
+        std::mem::swap(&mut walk.row, row);
+        found
+    }
+
+    /// Moves to the next row, and returns whether there is one.
+    #[inline(always)]
+    pub fn advance(&mut self, sight: &Sight<'_>, table: &Arc<Table>, want: Want) -> Result<bool> {
+        let tree = &table.trees[self.index];
+        while self.cursor.advance(&sight.system.store, tree)? {
+            let (value, leaf) = (self.cursor.value(), self.cursor.leaf());
+            let stamp = Stamp::of(value).map_err(|damage| table.corrupt_index(self.index, leaf, damage))?;
+            self.in_cursor = self.index == PRIMARY && sight.sees(stamp.writer) && RowBuf::is_whole(stamp, value);
+            self.row.extras.leaf = leaf.0;
+            let yields = match self.index {
+                _ if self.in_cursor => !stamp.deleted,
+                PRIMARY => self.visit_row(sight, table, stamp, want)?,
+                _ => self.visit_entry(sight, table, stamp, want)?,
+            };
+            if yields {
+                self.cursor.mark();
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    #[inline(always)]
+    pub fn row<'a>(&'a self, table: &'a Arc<Table>) -> RowRef<'a> {
+        let cell = if self.in_cursor { self.cursor.value() } else { &self.row.cell };
+        RowRef { table, body: Stamp::split(cell).1, extras: &self.row.extras }
+    }
+
+    /// A row that needs more than its copy: an older version, or long values.
+    #[cold]
+    fn visit_row(&mut self, sight: &Sight<'_>, table: &Table, stamp: Stamp, want: Want) -> Result<bool> {
+        let mut found = (!stamp.deleted).then_some(Found { stamp, leaf: self.cursor.leaf() });
+        let (seen, own) = (sight.sees(stamp.writer), sight.own == Some(stamp.writer));
+        if !seen {
+            let mut key = KeyBuf::new();
+            self.cursor.key(&mut key);
+            let older = sight.read_older(table.rows(), &key, &mut self.row.cell)?;
+            found = if own { older.and(found) } else { older };
+        }
+        if seen || own {
+            self.row.cell.set(self.cursor.value());
+        }
+        match found {
+            Some(found) if want == Want::Rows => self.row.complete(&sight.system.store, table, found).map(|()| true),
+            _ => Ok(found.is_some()),
+        }
+    }
+
+    fn visit_entry(&mut self, sight: &Sight<'_>, table: &Arc<Table>, stamp: Stamp, want: Want) -> Result<bool> {
+        let mut key = KeyBuf::new();
+        self.cursor.key(&mut key);
+        let entry = Entry { index: self.index, key: &key, stamp, leaf: self.cursor.leaf() };
+        self.prefetched = self.prefetched.saturating_sub(1);
+        if !entry.is_seen(sight, table, &mut self.row)? {
+            return Ok(false);
+        }
+        // Otherwise the transaction may have changed the row since the scan began.
+        let is_current = sight.sees(stamp.writer);
+        if is_current && want == Want::Count {
+            return Ok(true);
+        }
+        if is_current && self.covering {
+            let [scratch, body] = &mut self.scratch;
+            body.clear();
+            table
+                .schema
+                .body_from_key(self.index, &key, scratch, body)
+                .map_err(|damage| table.corrupt_index(entry.index, entry.leaf, damage))?;
+            self.row.cell.set_parts(&[0; Stamp::ROW_LEN], body);
+            return Ok(true);
+        }
+        if self.prefetched == 0 && !self.cursor.is_between_batches() {
+            self.prefetch_rows(sight, table);
+        }
+        let found = read::get(&Sight { own_before: None, ..*sight }, table, entry.primary_key(table)?, &mut self.row)?;
+        if is_current && !found {
+            return Err(table.corrupt_index(
+                entry.index,
+                entry.leaf,
+                Malformed("an index has an entry for a row that does not exist"),
+            ));
+        }
+        Ok(found)
+    }
+
+    fn prefetch_rows(&mut self, sight: &Sight<'_>, table: &Table) {
+        let mut keys = SmallVec::<[KeyBuf; LOOKAHEAD]>::new();
+        self.prefetched = self.cursor.peek_keys(LOOKAHEAD, |key| keys.push(key));
+        let primary_keys = keys.iter().filter_map(|key| table.schema.primary_of(self.index, key).ok());
+        table.rows().prefetch(&sight.system.store, primary_keys);
+    }
+}

@@ -1,0 +1,86 @@
+//! The requests for one lock.
+
+use smallvec::SmallVec;
+
+use super::Locker;
+use crate::base::codec::KeyBuf;
+use crate::base::ids::{TreeId, TrxId};
+use crate::base::sync::Arc;
+
+/// A key of a tree, whether or not the tree has it. The empty key of a table's clustered tree stands for the table.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct LockName {
+    pub tree: TreeId,
+    pub key: KeyBuf,
+}
+
+impl LockName {
+    pub fn new(tree: TreeId, key: &[u8]) -> LockName {
+        LockName { tree, key: KeyBuf::from_slice(key) }
+    }
+}
+
+/// A later mode includes an earlier one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Mode {
+    Shared,
+    Exclusive,
+}
+
+pub(super) struct Request {
+    pub owner: Arc<Locker>,
+    pub mode: Mode,
+    pub granted: bool,
+    /// It stands for a write, or was made for one, rather than being asked for by a read.
+    pub implicit: bool,
+}
+
+impl Request {
+    fn blocks(&self, owner: TrxId, mode: Mode) -> bool {
+        self.owner.id != owner && self.mode.max(mode) == Mode::Exclusive
+    }
+}
+
+/// In the order of arrival, but that an implicit lock made explicit goes first.
+#[derive(Default)]
+pub(super) struct Queue(pub SmallVec<[Request; 1]>);
+
+impl Queue {
+    pub fn holds(&self, owner: TrxId, mode: Mode) -> bool {
+        let mut granted = self.0.iter().take_while(|request| request.granted);
+        granted.any(|request| request.owner.id == owner && request.mode >= mode)
+    }
+
+    /// Whether a new request would have to wait.
+    pub fn would_block(&self, owner: TrxId, mode: Mode) -> bool {
+        self.0.iter().any(|request| !request.granted || request.blocks(owner, mode))
+    }
+
+    /// Whom a waiting request waits for: the holders in its way, and the first waiter in its way. Later waiters are
+    /// left out, as they wait for the same holders.
+    pub fn blockers(&self, owner: TrxId, mode: Mode) -> Vec<Arc<Locker>> {
+        let mut blockers = Vec::new();
+        for request in self.0.iter().take_while(|request| request.granted || request.owner.id != owner) {
+            if request.blocks(owner, mode) {
+                blockers.push(request.owner.clone());
+                if !request.granted {
+                    break;
+                }
+            }
+        }
+        blockers
+    }
+
+    /// Grants the waiting requests that nothing before them blocks, and passes each one's owner to `granted`.
+    pub fn grant(&mut self, mut granted: impl FnMut(&Locker)) {
+        let first_waiting = self.0.iter().take_while(|request| request.granted).count();
+        for at in first_waiting..self.0.len() {
+            let Request { owner, mode, .. } = &self.0[at];
+            if self.0[..at].iter().any(|earlier| earlier.blocks(owner.id, *mode)) {
+                return;
+            }
+            granted(owner);
+            self.0[at].granted = true;
+        }
+    }
+}
