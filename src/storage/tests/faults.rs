@@ -28,7 +28,10 @@ fn after_a_failed_sync_recovery_does_not_trust_the_cache() {
         let mut all = synced.clone();
         all.extend(rig.fill(10..20, 2000));
         disk.fail_next(CallKind::Sync, named(file));
-        assert_stopped(rig.store.checkpoint());
+        // A change follows the checkpoint, so that recovery has pages to write whichever sync fails.
+        let flushed = rig.store.pool.flush_to(rig.store.log().end());
+        all.extend(flushed.is_ok().then(|| rig.fill(20..30, 2000)).unwrap_or_default());
+        assert_stopped(flushed.and_then(|()| rig.store.pool.checkpoint(1)));
         let syncs = disk.syncs();
         assert_stopped(rig.put(b"key", b"value"));
         assert_stopped(rig.store.close());

@@ -96,12 +96,19 @@ fn a_freed_page_no_longer_looks_like_a_leaf() {
 
 #[test]
 fn an_evicted_frame_no_longer_passes_for_its_page() {
-    let rig = Rig::open(&MemoryVfs::new()).unwrap();
+    let vfs = MemoryVfs::new();
+    let rig = Rig::open(&vfs).unwrap();
     rig.fill(0..20, 4000);
+    rig.store.close().unwrap();
+    let rig = Rig::open(&vfs).unwrap();
     let glance = glance_at_leaf(&rig, 0);
-    rig.store.checkpoint().unwrap();
-    assert!(glance.is_valid(), "write-back changes nothing");
-    rig.fill(20..2000, 4000);
+    let (pool, map, page) = (&rig.store.pool, &rig.tree.space.map, glance.page().id().page);
+    for unused in (1000..2000).map(PageNo).take_while(|_| pool.peek(map, page).is_some()) {
+        // A load that fails evicts a page, and puts no other in its frame.
+        assert!(pool.latch::<Shared<'_>>(map, unused).is_err());
+        assert_eq!(glance.is_valid(), pool.peek(map, page).is_some());
+        drop(pool.latch_blank(map, unused).unwrap());
+    }
     assert!(!glance.is_valid() && glance.latch::<Shared<'_>>().is_none());
 }
 

@@ -3,7 +3,7 @@
 use super::{Model, Rig, at_every_call, key, named, noise};
 use crate::base::error::Result;
 use crate::base::ids::SpaceId;
-use crate::base::sync::{Arc, AtomicUsize, Ordering::SeqCst};
+use crate::base::sync::{Arc, AtomicUsize, Ordering::SeqCst, thread};
 use crate::storage::space::Space;
 use crate::storage::store::Pace;
 use crate::storage::vfs::SimulatedDisk;
@@ -88,6 +88,38 @@ fn without_the_doublewrite_file_some_power_cut_leaves_a_torn_page() {
     disk.ignore_writes(named("doublewrite"));
     let error = run(&disk, &changes).iter().find_map(|image| recover(image, &changes).err()).unwrap();
     assert!(error.to_string().contains("system.data is damaged"), "{error}");
+}
+
+/// Appends to one lane of the keys until the power fails, and returns how many entries it knows to be durable.
+fn append_until_cut(rig: &Rig, lane: u8) -> u32 {
+    let append = |number: u32| {
+        let lsn = rig.put(&[&[lane][..], &key(number)].concat(), &noise(number.into(), 3000))?;
+        if number % 8 == 7 {
+            rig.store.log().sync_to(lsn).and_then(|_| rig.store.clean(Pace::Busy)).map(drop)
+        } else {
+            Ok(())
+        }
+    };
+    (0..).find(|&number| append(number).is_err()).unwrap() / 8 * 8
+}
+
+#[test]
+fn a_power_cut_among_threads_keeps_what_each_had_synced() {
+    for seed in 0..12 {
+        let disk = SimulatedDisk::new(seed);
+        let rig = &Rig::open(&disk).unwrap();
+        disk.cut_power_at(disk.calls() + 100 + seed % 12 * 97);
+        let synced = thread::scope(|scope| {
+            [0, 1, 2, 3].map(|lane| scope.spawn(move || append_until_cut(rig, lane))).map(|lane| lane.join().unwrap())
+        });
+        let rig = Rig::open(&disk.reboot()).unwrap();
+        let (found, mut model) = (rig.contents().unwrap(), Model::new());
+        for (lane, synced) in (0..).zip(synced) {
+            let kept = synced.max(found.keys().filter(|key| key[0] == lane).count() as u32);
+            model.extend((0..kept).map(|number| ([&[lane][..], &key(number)].concat(), noise(number.into(), 3000))));
+        }
+        rig.assert_holds(&model);
+    }
 }
 
 #[test]
