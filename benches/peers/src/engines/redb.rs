@@ -1,0 +1,177 @@
+//! redb: typed keys, values of a fixed width, and immediate durability.
+
+use std::ops::Bound;
+use std::path::Path;
+
+use anyhow::Result;
+use redb::{
+    Database, Key, ReadOnlyTable, ReadTransaction, ReadableDatabase, ReadableTable, Table, TableDefinition, Value,
+    WriteTransaction,
+};
+
+use super::kv::{self, KvReader, KvWriter, Record};
+use crate::data;
+use crate::engine::{CACHE_BYTES, Connection, Durability, Engine};
+use crate::lazy::on_first_use;
+
+const ROWS: TableDefinition<u64, &Record> = TableDefinition::new("t");
+const INDEX: TableDefinition<(u64, u64), ()> = TableDefinition::new("by_k");
+
+pub struct Redb {
+    db: Database,
+    durability: redb::Durability,
+}
+
+impl Engine for Redb {
+    type Connection<'e> = &'e Self;
+
+    fn create(dir: &Path) -> Result<Self> {
+        let db = Database::builder().set_cache_size(CACHE_BYTES).create(dir.join("data"))?;
+        let redb = Self { db, durability: redb::Durability::Immediate };
+        redb.connect()?.write(|tables| tables.index().map(drop))?;
+        Ok(redb)
+    }
+
+    fn load(&mut self, rows: u64) -> Result<()> {
+        self.connect()?.write(|tables| {
+            let mut end = tables.rows.upper_bound_mut(Bound::<u64>::Unbounded)?;
+            for row in data::loaded_rows(rows) {
+                end.insert_before(row.id, &kv::record(row.as_row()))?;
+            }
+            end.close()?;
+            let mut end = tables.index()?.upper_bound_mut(Bound::<(u64, u64)>::Unbounded)?;
+            for entry in data::loaded_entries(rows) {
+                end.insert_before(entry, ())?;
+            }
+            Ok(end.close()?)
+        })
+    }
+
+    fn set_durability(&mut self, durability: Durability) -> Result<()> {
+        self.durability = match durability {
+            Durability::Synced => redb::Durability::Immediate,
+            Durability::Unsynced => redb::Durability::None,
+        };
+        Ok(())
+    }
+
+    fn connect(&self) -> Result<&Self> {
+        Ok(self)
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        Ok(self.db.begin_write()?.commit()?)
+    }
+}
+
+impl Connection for &Redb {
+    type Reader<'t> = Tables<&'t ReadTransaction>;
+    type Writer<'t> = Tables<&'t WriteTransaction>;
+
+    fn read(&mut self, body: impl FnOnce(&mut Self::Reader<'_>) -> Result<()>) -> Result<()> {
+        body(&mut Tables::new(&self.db.begin_read()?)?)
+    }
+
+    fn write(&mut self, mut body: impl FnMut(&mut Self::Writer<'_>) -> Result<()>) -> Result<()> {
+        let mut txn = self.db.begin_write()?;
+        txn.set_durability(self.durability)?;
+        body(&mut Tables::new(&txn)?)?;
+        Ok(txn.commit()?)
+    }
+}
+
+/// Either kind of transaction.
+pub trait Txn: Copy {
+    type Table<K: Key + 'static, V: Value + 'static>: ReadableTable<K, V>;
+
+    fn open<K: Key, V: Value>(self, table: TableDefinition<K, V>) -> Result<Self::Table<K, V>>;
+}
+
+impl Txn for &ReadTransaction {
+    type Table<K: Key + 'static, V: Value + 'static> = ReadOnlyTable<K, V>;
+
+    fn open<K: Key, V: Value>(self, table: TableDefinition<K, V>) -> Result<Self::Table<K, V>> {
+        Ok(self.open_table(table)?)
+    }
+}
+
+impl<'t> Txn for &'t WriteTransaction {
+    type Table<K: Key + 'static, V: Value + 'static> = Table<'t, K, V>;
+
+    fn open<K: Key, V: Value>(self, table: TableDefinition<K, V>) -> Result<Self::Table<K, V>> {
+        Ok(self.open_table(table)?)
+    }
+}
+
+pub struct Tables<T: Txn> {
+    txn: T,
+    rows: T::Table<u64, &'static Record>,
+    /// Opened on first use, so that a transaction without it does not pay for it.
+    index: Option<T::Table<(u64, u64), ()>>,
+}
+
+impl<T: Txn> Tables<T> {
+    fn new(txn: T) -> Result<Self> {
+        Ok(Self { txn, rows: txn.open(ROWS)?, index: None })
+    }
+
+    fn index(&mut self) -> Result<&mut T::Table<(u64, u64), ()>> {
+        on_first_use(&mut self.index, || self.txn.open(INDEX))
+    }
+}
+
+impl<T: Txn> KvReader for Tables<T> {
+    fn record(&mut self, id: u64, visit: impl FnOnce(&[u8])) -> Result<()> {
+        if let Some(record) = self.rows.get(id)? {
+            visit(record.value());
+        }
+        Ok(())
+    }
+
+    fn records_from(&mut self, first: u64, limit: usize, mut visit: impl FnMut(u64, &[u8])) -> Result<()> {
+        for pair in self.rows.range(first..)?.take(limit) {
+            let (id, record) = pair?;
+            visit(id.value(), record.value());
+        }
+        Ok(())
+    }
+
+    fn first_id(&mut self, k: u64) -> Result<Option<u64>> {
+        let first = self.index()?.range((k, 0)..)?.next().transpose()?.map(|(entry, _)| entry.value());
+        Ok(first.filter(|entry| entry.0 == k).map(|entry| entry.1))
+    }
+
+    fn entries(&mut self, mut visit: impl FnMut(u64, u64)) -> Result<()> {
+        for pair in self.index()?.iter()? {
+            let (k, id) = pair?.0.value();
+            visit(k, id);
+        }
+        Ok(())
+    }
+}
+
+impl KvWriter for Tables<&WriteTransaction> {
+    fn add_record(&mut self, id: u64, record: &Record) -> Result<bool> {
+        Ok(self.rows.insert(id, record)?.is_none())
+    }
+
+    fn put_record(&mut self, id: u64, record: &Record) -> Result<()> {
+        self.rows.insert(id, record)?;
+        Ok(())
+    }
+
+    fn delete_record(&mut self, id: u64) -> Result<()> {
+        self.rows.remove(id)?;
+        Ok(())
+    }
+
+    fn put_entry(&mut self, k: u64, id: u64) -> Result<()> {
+        self.index()?.insert((k, id), ())?;
+        Ok(())
+    }
+
+    fn delete_entry(&mut self, k: u64, id: u64) -> Result<()> {
+        self.index()?.remove((k, id))?;
+        Ok(())
+    }
+}

@@ -1,0 +1,202 @@
+//! rowlock, through its public API, with default options and the same cache as the peers.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use rowlock::{Db, IndexHandle, Scan, Snapshot, TableDef, TableHandle, Txn, TxnOptions, Type};
+
+use crate::data::{self, OwnedRow, Payload, Row};
+use crate::engine::{CACHE_BYTES, Connection, Durability, Engine, Reader, Turnover, Writer};
+
+// The columns, by position.
+const ID: usize = 0;
+const K: usize = 1;
+const PAYLOAD: usize = 2;
+
+const ROWS_PER_LOAD_COMMIT: usize = 10_000;
+
+/// Borrows a [`Row`] from a `rowlock::Row` or a `RowRef`. As with the peers, a read by key does not decode the key.
+macro_rules! row {
+    ($found:expr) => {
+        row!($found, $found.get::<u64>(ID)?)
+    };
+    ($found:expr, $id:expr) => {
+        Row { id: $id, k: $found.get::<u64>(K)?, payload: payload($found.get::<&[u8]>(PAYLOAD)?) }
+    };
+}
+
+#[inline]
+fn payload(bytes: &[u8]) -> &Payload {
+    bytes.try_into().expect("a payload has its full length")
+}
+
+pub struct Rowlock {
+    db: Db,
+    table: TableHandle,
+    by_k: IndexHandle,
+    durability: Durability,
+}
+
+impl Engine for Rowlock {
+    type Connection<'e> = Client<'e>;
+
+    fn create(dir: &Path) -> Result<Self> {
+        let db = Db::builder().pool_size(CACHE_BYTES).open_or_create(dir)?;
+        let table = db.create_table(
+            TableDef::new("t")
+                .column("id", Type::U64)
+                .column("k", Type::U64)
+                .column("payload", Type::BYTES)
+                .primary_key(["id"])
+                .index("by_k", ["k"]),
+        )?;
+        let by_k = table.index("by_k")?;
+        Ok(Self { db, table, by_k, durability: Durability::Synced })
+    }
+
+    fn load(&mut self, rows: u64) -> Result<()> {
+        let mut client = self.connect()?;
+        let mut rows = data::loaded_rows(rows).peekable();
+        while rows.peek().is_some() {
+            let batch: Vec<_> = rows.by_ref().take(ROWS_PER_LOAD_COMMIT).collect();
+            client.write(|writer| batch.iter().try_for_each(|row| writer.insert(row.as_row())))?;
+        }
+        Ok(())
+    }
+
+    fn set_durability(&mut self, durability: Durability) -> Result<()> {
+        self.durability = durability;
+        Ok(())
+    }
+
+    fn connect(&self) -> Result<Client<'_>> {
+        Ok(Client { engine: self, buffer: self.table.new_row() })
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        self.catch_up()?;
+        self.db.checkpoint()?;
+        Ok(())
+    }
+
+    fn catch_up(&self) -> Result<()> {
+        self.db.purge()?;
+        Ok(())
+    }
+
+    fn turnover(&self) -> Option<Turnover> {
+        let stats = self.db.stats();
+        Some(Turnover {
+            log_bytes: stats.log_bytes,
+            pages_written: stats.pages_written,
+            log_segments_recycled: stats.log_segments_recycled,
+        })
+    }
+}
+
+pub struct Client<'e> {
+    engine: &'e Rowlock,
+    buffer: rowlock::Row,
+}
+
+impl Connection for Client<'_> {
+    type Reader<'t> = View<'t, Snapshot>;
+    type Writer<'t> = View<'t, Txn>;
+
+    fn read(&mut self, body: impl FnOnce(&mut Self::Reader<'_>) -> Result<()>) -> Result<()> {
+        body(&mut View { engine: self.engine, source: &self.engine.db.snapshot(), buffer: &mut self.buffer })
+    }
+
+    fn write(&mut self, mut body: impl FnMut(&mut Self::Writer<'_>) -> Result<()>) -> Result<()> {
+        let engine = self.engine;
+        let body = |txn: &Txn| body(&mut View { engine, source: txn, buffer: &mut self.buffer });
+        match engine.durability {
+            Durability::Synced => engine.db.write(body),
+            Durability::Unsynced => {
+                engine.db.write_with(TxnOptions::new().durability(rowlock::Durability::Write), body)
+            }
+        }
+    }
+}
+
+pub struct View<'t, R> {
+    engine: &'t Rowlock,
+    source: &'t R,
+    buffer: &'t mut rowlock::Row,
+}
+
+fn visit_all(mut scan: Scan, mut visit: impl FnMut(Row<'_>)) -> Result<()> {
+    while let Some(found) = scan.next_ref()? {
+        visit(row!(found));
+    }
+    Ok(())
+}
+
+impl<R: rowlock::Reader> Reader for View<'_, R> {
+    fn get(&mut self, id: u64, visit: impl FnOnce(Row<'_>)) -> Result<()> {
+        if self.engine.table.get_into(self.source, id, self.buffer)? {
+            visit(row!(self.buffer, id));
+        }
+        Ok(())
+    }
+
+    fn get_many(&mut self, ids: &[u64], mut visit: impl FnMut(usize, Row<'_>)) -> Result<()> {
+        self.engine.table.get_each(self.source, ids, |position, found| {
+            if let Some(found) = found {
+                visit(position, row!(found, ids[position]));
+            }
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    fn get_by_k(&mut self, k: u64, visit: impl FnOnce(Row<'_>)) -> Result<()> {
+        if self.engine.by_k.get_into(self.source, k, self.buffer)? {
+            visit(row!(self.buffer));
+        }
+        Ok(())
+    }
+
+    fn range(&mut self, first: u64, limit: usize, visit: impl FnMut(Row<'_>)) -> Result<()> {
+        visit_all(self.engine.table.scan(self.source).range(first..).limit(limit), visit)
+    }
+
+    fn scan(&mut self, visit: impl FnMut(Row<'_>)) -> Result<()> {
+        visit_all(self.engine.table.scan(self.source), visit)
+    }
+
+    fn scan_index(&mut self, mut visit: impl FnMut(u64, u64)) -> Result<()> {
+        let mut scan = self.engine.by_k.scan(self.source).columns(["id", "k"]);
+        while let Some(entry) = scan.next_ref()? {
+            visit(entry.get::<u64>(K)?, entry.get::<u64>(ID)?);
+        }
+        Ok(())
+    }
+}
+
+impl Writer for View<'_, Txn> {
+    fn get_for_update(&mut self, id: u64) -> Result<Option<OwnedRow>> {
+        let Some(found) = self.engine.table.get_for_update(self.source, id)? else { return Ok(None) };
+        Ok(Some(row!(found, id).to_owned()))
+    }
+
+    fn insert(&mut self, row: Row<'_>) -> Result<()> {
+        self.engine.table.insert(self.source, (row.id, row.k, &row.payload[..]))?;
+        Ok(())
+    }
+
+    fn set_k(&mut self, old: Row<'_>, k: u64) -> Result<()> {
+        self.engine.table.set(self.source, old.id, K, k)?;
+        Ok(())
+    }
+
+    fn set_payload(&mut self, old: Row<'_>, payload: &Payload) -> Result<()> {
+        self.engine.table.set(self.source, old.id, PAYLOAD, &payload[..])?;
+        Ok(())
+    }
+
+    fn delete(&mut self, old: Row<'_>) -> Result<()> {
+        ensure!(self.engine.table.delete(self.source, old.id)?, "row {} was not there to delete", old.id);
+        Ok(())
+    }
+}

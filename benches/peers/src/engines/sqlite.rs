@@ -1,0 +1,189 @@
+//! SQLite: WAL, a mapped file, the id as the row id, cached statements and a connection for each thread.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use rusqlite::Params;
+
+use crate::data::{self, OwnedRow, Payload, Row};
+use crate::engine::{CACHE_BYTES, Connection, Durability, Engine, Reader, Writer};
+
+const CREATE_TABLE: &str = "CREATE TABLE t (id INTEGER PRIMARY KEY, k INTEGER NOT NULL, payload BLOB NOT NULL)";
+const CREATE_INDEX: &str = "CREATE INDEX by_k ON t (k)";
+
+pub struct Sqlite {
+    path: PathBuf,
+    durability: Durability,
+    /// Stays open, since closing the last connection checkpoints and deletes the WAL.
+    admin: rusqlite::Connection,
+    /// Writers queue here, because SQLite's own way to wait is to sleep and poll.
+    writer: Mutex<()>,
+}
+
+fn open(path: &Path, durability: Durability) -> Result<rusqlite::Connection> {
+    let sql = rusqlite::Connection::open(path)?;
+    let synchronous = match durability {
+        Durability::Synced => "FULL",
+        Durability::Unsynced => "OFF",
+    };
+    sql.busy_timeout(Duration::from_secs(60))?;
+    sql.pragma_update(None, "journal_mode", "WAL")?;
+    sql.pragma_update(None, "synchronous", synchronous)?;
+    sql.pragma_update(None, "mmap_size", CACHE_BYTES as i64)?;
+    sql.pragma_update(None, "cache_size", -(CACHE_BYTES as i64 / 1024))?;
+    Ok(sql)
+}
+
+impl Engine for Sqlite {
+    type Connection<'e> = Client<'e>;
+
+    fn create(dir: &Path) -> Result<Self> {
+        let (path, durability) = (dir.join("data"), Durability::Synced);
+        let admin = open(&path, durability)?;
+        admin.execute_batch(&format!("{CREATE_TABLE}; {CREATE_INDEX}"))?;
+        Ok(Self { path, durability, admin, writer: Mutex::new(()) })
+    }
+
+    /// Loads without a journal, and builds the index afterwards from a sort.
+    fn load(&mut self, rows: u64) -> Result<()> {
+        self.admin.execute_batch("PRAGMA journal_mode = OFF; BEGIN; DROP INDEX by_k")?;
+        data::loaded_rows(rows).try_for_each(|row| Statements(&self.admin).insert(row.as_row()))?;
+        self.admin
+            .execute_batch(&format!("{CREATE_INDEX}; COMMIT; PRAGMA journal_mode = WAL; PRAGMA shrink_memory"))?;
+        Ok(())
+    }
+
+    fn set_durability(&mut self, durability: Durability) -> Result<()> {
+        self.durability = durability;
+        Ok(())
+    }
+
+    fn connect(&self) -> Result<Client<'_>> {
+        Ok(Client { sql: open(&self.path, self.durability)?, writer: &self.writer })
+    }
+
+    /// Writes a page first: a checkpoint with none to copy would not sync what unsynced checkpoints have left.
+    fn settle(&mut self) -> Result<()> {
+        self.admin.pragma_update(None, "user_version", 1)?;
+        let blocked: bool = self.admin.query_row("PRAGMA wal_checkpoint(RESTART)", (), |row| row.get(0))?;
+        ensure!(!blocked, "the checkpoint was blocked");
+        Ok(())
+    }
+}
+
+pub struct Client<'e> {
+    sql: rusqlite::Connection,
+    writer: &'e Mutex<()>,
+}
+
+impl Client<'_> {
+    fn transaction(&self, begin: &str, body: impl FnOnce(&mut Statements<'_>) -> Result<()>) -> Result<()> {
+        let mut statements = Statements(&self.sql);
+        statements.execute(begin, ())?;
+        let outcome = body(&mut statements);
+        let ended = statements.execute(if outcome.is_ok() { "COMMIT" } else { "ROLLBACK" }, ());
+        outcome.and(ended)
+    }
+}
+
+impl Connection for Client<'_> {
+    type Reader<'t> = Statements<'t>;
+    type Writer<'t> = Statements<'t>;
+
+    fn read(&mut self, body: impl FnOnce(&mut Statements<'_>) -> Result<()>) -> Result<()> {
+        self.transaction("BEGIN", body)
+    }
+
+    fn write(&mut self, body: impl FnMut(&mut Statements<'_>) -> Result<()>) -> Result<()> {
+        let _turn = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
+        self.transaction("BEGIN IMMEDIATE", body)
+    }
+}
+
+/// Ids and `k`s are below 2^63, so they keep their value and order as SQLite's signed integers.
+pub struct Statements<'t>(&'t rusqlite::Connection);
+
+impl Statements<'_> {
+    fn execute(&self, sql: &str, params: impl Params) -> Result<()> {
+        self.0.prepare_cached(sql)?.execute(params)?;
+        Ok(())
+    }
+
+    fn first_row(&self, sql: &str, key: u64, visit: impl FnOnce(Row<'_>)) -> Result<()> {
+        if let Some(found) = self.0.prepare_cached(sql)?.query([key as i64])?.next()? {
+            visit(row(found)?);
+        }
+        Ok(())
+    }
+
+    fn rows(&self, sql: &str, params: impl Params, limit: usize, mut visit: impl FnMut(Row<'_>)) -> Result<()> {
+        let mut statement = self.0.prepare_cached(sql)?;
+        let mut rows = statement.query(params)?;
+        for _ in 0..limit {
+            let Some(found) = rows.next()? else { break };
+            visit(row(found)?);
+        }
+        Ok(())
+    }
+}
+
+fn integer(found: &rusqlite::Row<'_>, column: usize) -> Result<u64> {
+    Ok(found.get_ref(column)?.as_i64()? as u64)
+}
+
+fn row<'r>(found: &'r rusqlite::Row<'_>) -> Result<Row<'r>> {
+    Ok(Row { id: integer(found, 0)?, k: integer(found, 1)?, payload: found.get_ref(2)?.as_blob()?.try_into()? })
+}
+
+impl Reader for Statements<'_> {
+    fn get(&mut self, id: u64, visit: impl FnOnce(Row<'_>)) -> Result<()> {
+        self.first_row("SELECT * FROM t WHERE id = ?", id, visit)
+    }
+
+    fn get_by_k(&mut self, k: u64, visit: impl FnOnce(Row<'_>)) -> Result<()> {
+        self.first_row("SELECT * FROM t WHERE k = ?", k, visit)
+    }
+
+    fn range(&mut self, first: u64, limit: usize, visit: impl FnMut(Row<'_>)) -> Result<()> {
+        self.rows("SELECT * FROM t WHERE id >= ? ORDER BY id", [first as i64], limit, visit)
+    }
+
+    fn scan(&mut self, visit: impl FnMut(Row<'_>)) -> Result<()> {
+        self.rows("SELECT * FROM t ORDER BY id", (), usize::MAX, visit)
+    }
+
+    fn scan_index(&mut self, mut visit: impl FnMut(u64, u64)) -> Result<()> {
+        let mut statement = self.0.prepare_cached("SELECT k, id FROM t INDEXED BY by_k ORDER BY k, id")?;
+        let mut entries = statement.query(())?;
+        while let Some(entry) = entries.next()? {
+            visit(integer(entry, 0)?, integer(entry, 1)?);
+        }
+        Ok(())
+    }
+}
+
+impl Writer for Statements<'_> {
+    fn get_for_update(&mut self, id: u64) -> Result<Option<OwnedRow>> {
+        let mut found = None;
+        self.get(id, |row| found = Some(row.to_owned()))?;
+        Ok(found)
+    }
+
+    fn insert(&mut self, row: Row<'_>) -> Result<()> {
+        self.execute("INSERT INTO t VALUES (?, ?, ?)", (row.id as i64, row.k as i64, &row.payload[..]))
+    }
+
+    fn set_k(&mut self, old: Row<'_>, k: u64) -> Result<()> {
+        self.execute("UPDATE t SET k = ? WHERE id = ?", (k as i64, old.id as i64))
+    }
+
+    fn set_payload(&mut self, old: Row<'_>, payload: &Payload) -> Result<()> {
+        self.execute("UPDATE t SET payload = ? WHERE id = ?", (&payload[..], old.id as i64))
+    }
+
+    fn delete(&mut self, old: Row<'_>) -> Result<()> {
+        self.execute("DELETE FROM t WHERE id = ?", [old.id as i64])
+    }
+}

@@ -1,0 +1,119 @@
+//! The tables for people to read, in Markdown.
+
+use crate::engines::{ENGINES, OURS};
+use crate::measurement::Measurement;
+use crate::options::Options;
+use crate::workloads::Workload;
+
+const ROCKSDB: &str = "rocksdb";
+
+/// The workload on which our p99.9 is to be below RocksDB's.
+const TAIL_WORKLOAD: &str = "oltp_rw_16";
+
+pub fn tables(medians: &[Measurement], options: &Options) -> String {
+    let sections = [rates(medians, options), turnover(medians), latencies(medians), tail(medians), caveat(options)];
+    sections.into_iter().flatten().collect::<Vec<_>>().join("\n")
+}
+
+fn find<'m>(medians: &'m [Measurement], workload: &str, engine: &str) -> Option<&'m Measurement> {
+    medians.iter().find(|median| median.is_of(workload, engine))
+}
+
+fn rates(medians: &[Measurement], options: &Options) -> Option<String> {
+    let engines = || options.engines.iter().map(|engine| engine.name);
+    let header: Vec<_> =
+        ["workload"].into_iter().chain(engines()).chain(["best peer", "ratio", "floor", "goal", "reached"]).collect();
+    let row = |workload: &&Workload| {
+        let of = |engine| or_dash(find(medians, workload.name, engine).map(|median| grouped(median.figures.per_sec)));
+        [workload.name.to_owned()].into_iter().chain(engines().map(of)).chain(standing(medians, workload)).collect()
+    };
+    let title = format!("Operations a second, with {} rows; runs: {}.", grouped(options.rows as f64), options.runs);
+    table(&title, &header, options.workloads.iter().map(row).collect())
+}
+
+/// The best peer, our ratio to it, the floor, the goal, and which of the two is reached.
+fn standing(medians: &[Measurement], workload: &Workload) -> [String; 5] {
+    let peers = medians.iter().filter(|median| median.workload == workload.name && median.engine != OURS);
+    let best = peers.max_by(|a, b| a.figures.per_sec.total_cmp(&b.figures.per_sec));
+    let ours = find(medians, workload.name, OURS);
+    let ratio = ours.zip(best).map(|(ours, best)| ours.figures.per_sec / best.figures.per_sec);
+    let reached = |ratio| match ratio {
+        _ if ratio >= workload.goal => "goal",
+        _ if ratio >= workload.floor => "floor",
+        _ => "NEITHER",
+    };
+    [
+        or_dash(best.map(|best| &best.engine)),
+        or_dash(ratio.map(|ratio| format!("{ratio:.2}"))),
+        workload.floor.to_string(),
+        workload.goal.to_string(),
+        or_dash(ratio.map(reached)),
+    ]
+}
+
+fn turnover(medians: &[Measurement]) -> Option<String> {
+    let row = |median: &Measurement| {
+        let turnover = median.figures.turnover?;
+        Some(vec![
+            median.workload.clone(),
+            format!("{:.1}", median.figures.seconds),
+            format!("{:.1}", turnover.log_bytes as f64 / f64::from(1 << 20)),
+            grouped(turnover.pages_written as f64),
+            turnover.log_segments_recycled.to_string(),
+        ])
+    };
+    let header = ["workload", "seconds", "MiB logged", "pages written", "segments recycled"];
+    table(&format!("What {OURS} did within the timed span."), &header, medians.iter().filter_map(row).collect())
+}
+
+fn latencies(medians: &[Measurement]) -> Option<String> {
+    let row = |median: &Measurement| {
+        let latency = median.figures.latency?;
+        let times = [latency.p50_us, latency.p99_us, latency.p999_us, latency.worst_us].map(grouped);
+        Some([median.workload.clone(), median.engine.clone()].into_iter().chain(times).collect())
+    };
+    let header = ["workload", "engine", "p50", "p99", "p99.9", "worst"];
+    table("Microseconds from begin to the end of commit.", &header, medians.iter().filter_map(row).collect())
+}
+
+fn tail(medians: &[Measurement]) -> Option<String> {
+    let p999 = |engine| Some(find(medians, TAIL_WORKLOAD, engine)?.figures.latency?.p999_us);
+    let verdict = if p999(OURS)? < p999(ROCKSDB)? { "is" } else { "is NOT" };
+    Some(format!("On {TAIL_WORKLOAD}, {OURS}'s p99.9 {verdict} below {ROCKSDB}'s.\n"))
+}
+
+fn caveat(options: &Options) -> Option<String> {
+    let all_peers = cfg!(feature = "rocksdb") && options.engines.len() == ENGINES.len();
+    let counts = options.is_full_size() && all_peers && options.runs >= 3;
+    (!counts).then(|| "For tuning only: a ratio counts at full size, with all peers, over three runs.\n".to_owned())
+}
+
+/// Rounds to a whole number, with commas between the thousands.
+pub fn grouped(value: f64) -> String {
+    let mut text = format!("{value:.0}");
+    for position in (1..text.len().saturating_sub(2)).rev().step_by(3) {
+        text.insert(position, ',');
+    }
+    text
+}
+
+fn or_dash(cell: Option<impl ToString>) -> String {
+    cell.map_or("-".to_owned(), |cell| cell.to_string())
+}
+
+/// The first column is aligned left and the others right. A table without rows is left out.
+fn table(title: &str, header: &[&str], rows: Vec<Vec<String>>) -> Option<String> {
+    let width = |column: usize| Some(rows.iter().map(|row| row[column].len()).max()?.max(header[column].len()));
+    let widths: Vec<_> = (0..header.len()).map(width).collect::<Option<_>>()?;
+    let line = |cell: &dyn Fn(usize) -> String| {
+        let pad = |(column, &width)| match column {
+            0 => format!("| {:<width$} ", cell(column)),
+            _ => format!("| {:>width$} ", cell(column)),
+        };
+        widths.iter().enumerate().map(pad).collect::<String>() + "|\n"
+    };
+    let head = line(&|column| header[column].to_owned());
+    let rule = line(&|column| "-".repeat(widths[column] - 1) + if column == 0 { "-" } else { ":" });
+    let body: String = rows.iter().map(|row| line(&|column| row[column].clone())).collect();
+    Some(format!("{title}\n\n{head}{rule}{body}"))
+}

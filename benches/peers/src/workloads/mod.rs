@@ -1,0 +1,114 @@
+//! The workloads, each written once for all engines, and the order in which one engine's process runs them.
+
+pub mod audit;
+mod crew;
+mod insert;
+mod read;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use anyhow::{Context, Result};
+
+use self::audit::Tally;
+use self::read::Read;
+use self::write::{Disk, Transaction, Write};
+use crate::engine::Engine;
+use crate::lazy::on_first_use;
+use crate::measurement::{Figures, Measurement};
+use crate::options::Options;
+use crate::scratch::DataDir;
+
+pub struct Workload {
+    pub name: &'static str,
+    /// The least ratio to the best peer that is acceptable, and the ratio to aim for.
+    pub floor: f64,
+    pub goal: f64,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Read { read: Read, threads: usize },
+    Write(Write),
+    InsertRandom,
+}
+
+const fn workload(name: &'static str, kind: Kind, floor: f64, goal: f64) -> Workload {
+    Workload { name, floor, goal, kind }
+}
+
+const fn read(read: Read, threads: usize) -> Kind {
+    Kind::Read { read, threads }
+}
+
+const fn write(transaction: Transaction, threads: usize, disk: Disk) -> Kind {
+    Kind::Write(Write { transaction, threads, disk })
+}
+
+/// Workloads run in this order, so reads stay ahead of writes: they see the table as it was loaded.
+pub const WORKLOADS: &[Workload] = &[
+    workload("get_uniform", read(Read::Uniform, 1), 1.0, 2.0),
+    workload("get_uniform_2", read(Read::Uniform, 2), 1.0, 2.0),
+    workload("get_zipf", read(Read::Zipf, 1), 1.0, 2.0),
+    workload("get_single", read(Read::Single, 1), 0.8, 1.5),
+    workload("get_many", read(Read::Many, 1), 1.5, 3.0),
+    workload("index_lookup", read(Read::ByK, 1), 1.0, 2.0),
+    workload("range_100", read(Read::Range, 1), 0.8, 1.5),
+    workload("scan_full", read(Read::Scan, 1), 0.5, 1.0),
+    workload("insert_random", Kind::InsertRandom, 1.5, 3.0),
+    workload("commit_1", write(Transaction::RandomRow, 1, Disk::Synced), 0.9, 1.0),
+    workload("commit_16", write(Transaction::RandomRow, 16, Disk::Synced), 1.25, 2.0),
+    workload("commit_16_slow", write(Transaction::RandomRow, 16, Disk::Slow), 0.7, 1.2),
+    workload("commit_nosync_2", write(Transaction::RandomRow, 2, Disk::Unsynced), 0.7, 1.5),
+    workload("hot_row_16", write(Transaction::HotRow, 16, Disk::Synced), 1.5, 3.0),
+    workload("oltp_rw_16", write(Transaction::Oltp, 16, Disk::Synced), 1.25, 2.5),
+    workload("oltp_rw_16_slow", write(Transaction::Oltp, 16, Disk::Slow), 1.0, 2.0),
+];
+
+/// Runs the chosen workloads on one engine, and prints each measurement as a line of JSON.
+pub fn run_all<E: Engine>(engine: &str, options: &Options) -> Result<()> {
+    let mut loaded = None;
+    for workload in &options.workloads {
+        let figures = run::<E>(workload.kind, &mut loaded, options).with_context(|| workload.name)?;
+        let measurement = Measurement::new(workload.name, engine, figures);
+        println!("{}", serde_json::to_string(&measurement)?);
+    }
+    Ok(())
+}
+
+fn run<E: Engine>(kind: Kind, loaded: &mut Option<Loaded<E>>, options: &Options) -> Result<Figures> {
+    match kind {
+        Kind::Read { read, threads } => read.run(&Loaded::prepare(loaded, options)?.engine, threads, options),
+        Kind::Write(write) => write.run(Loaded::prepare(loaded, options)?, options),
+        Kind::InsertRandom => insert::run::<E>(options),
+    }
+}
+
+/// The table that workloads share. Between them it is settled, verified, and warm from the verification.
+struct Loaded<E> {
+    engine: E,
+    expected: Tally,
+    /// Declared after `engine`, which closes first.
+    _dir: DataDir,
+}
+
+impl<E: Engine> Loaded<E> {
+    fn prepare<'a>(slot: &'a mut Option<Self>, options: &Options) -> Result<&'a mut Self> {
+        on_first_use(slot, || Self::load(options).context("loading the table"))
+    }
+
+    fn load(options: &Options) -> Result<Self> {
+        let dir = DataDir::create(&options.dir, "loaded")?;
+        let mut engine = E::create(dir.path())?;
+        engine.load(options.rows)?;
+        let mut loaded = Self { engine, expected: Tally::of_new_rows(0..options.rows), _dir: dir };
+        loaded.settle_and_verify()?;
+        Ok(loaded)
+    }
+
+    fn settle_and_verify(&mut self) -> Result<()> {
+        self.engine.settle()?;
+        audit::verify(&self.engine, self.expected)
+    }
+}

@@ -1,0 +1,79 @@
+use std::cell::Cell;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{WORKLOADS, run};
+use crate::engine::{Durability, Engine, Turnover};
+use crate::engines::redb::Redb;
+use crate::measurement::Figures;
+use crate::options::Options;
+
+const LOOKS_PER_SEGMENT: u64 = 10;
+
+/// An engine whose log grows by a byte each time that the harness looks at it.
+struct Recycling {
+    inner: Redb,
+    looks: Cell<u64>,
+}
+
+impl Engine for Recycling {
+    type Connection<'e> = &'e Redb;
+
+    fn create(dir: &Path) -> Result<Self> {
+        Ok(Self { inner: Redb::create(dir)?, looks: Cell::new(0) })
+    }
+
+    fn load(&mut self, rows: u64) -> Result<()> {
+        self.inner.load(rows)
+    }
+
+    fn set_durability(&mut self, durability: Durability) -> Result<()> {
+        self.inner.set_durability(durability)
+    }
+
+    fn connect(&self) -> Result<&Redb> {
+        self.inner.connect()
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        self.inner.settle()
+    }
+
+    fn turnover(&self) -> Option<Turnover> {
+        let looks = self.looks.replace(self.looks.get() + 1);
+        Some(Turnover { log_bytes: looks, pages_written: looks, log_segments_recycled: looks / LOOKS_PER_SEGMENT })
+    }
+}
+
+/// Runs one workload for no time at all. Gives its figures, and how many segments were recycled in all.
+fn run_briefly(name: &str, warm_up: bool, until_recycled: bool) -> Result<(Figures, u64)> {
+    let scratch = tempfile::tempdir()?;
+    let dir = scratch.path().to_owned();
+    let options =
+        Options { rows: 1000, write_time: Duration::ZERO, warm_up, until_recycled, dir, ..Options::default() };
+    let kind = WORKLOADS.iter().find(|workload| workload.name == name).unwrap().kind;
+    let mut loaded = None;
+    let figures = run::<Recycling>(kind, &mut loaded, &options)?;
+    Ok((figures, loaded.unwrap().engine.turnover().unwrap().log_segments_recycled))
+}
+
+#[test]
+fn the_warm_up_recycles_the_log_outside_the_timed_span() {
+    assert_eq!(run_briefly("commit_1", false, false).unwrap().1, 0);
+    let (figures, recycled) = run_briefly("commit_1", true, false).unwrap();
+    assert_eq!((figures.turnover.unwrap().log_segments_recycled, recycled), (0, 1));
+}
+
+#[test]
+fn the_long_form_recycles_the_log_within_the_timed_span() {
+    let (figures, _) = run_briefly("oltp_rw_16", true, true).unwrap();
+    assert_eq!(figures.turnover.unwrap().log_segments_recycled, 1);
+}
+
+#[test]
+fn a_slow_workload_refuses_to_run_without_the_wrapper() {
+    let error = run_briefly("commit_16_slow", false, false).err().unwrap().to_string();
+    assert!(error.ends_with("is not preloaded"), "{error}");
+}
