@@ -56,19 +56,13 @@ impl Queue {
         self.0.iter().any(|request| !request.granted || request.blocks(owner, mode))
     }
 
-    /// Whom a waiting request waits for: the holders in its way, and the first waiter in its way. Later waiters are
-    /// left out, as they wait for the same holders.
+    /// Whom a waiting request waits for. One that every holder blocks leaves out the earlier waiters, as they wait for
+    /// nobody else, and so a long queue for a hot row is cheap to search.
     pub fn blockers(&self, owner: TrxId, mode: Mode) -> Vec<Arc<Locker>> {
-        let mut blockers = Vec::new();
-        for request in self.0.iter().take_while(|request| request.granted || request.owner.id != owner) {
-            if request.blocks(owner, mode) {
-                blockers.push(request.owner.clone());
-                if !request.granted {
-                    break;
-                }
-            }
-        }
-        blockers
+        let holders_suffice = mode == Mode::Exclusive && !self.holds(owner, Mode::Shared);
+        let ahead =
+            self.0.iter().take_while(|request| request.granted || !holders_suffice && request.owner.id != owner);
+        ahead.filter(|request| request.blocks(owner, mode)).map(|request| request.owner.clone()).collect()
     }
 
     /// Grants the waiting requests that nothing before them blocks, and passes each one's owner to `granted`.
