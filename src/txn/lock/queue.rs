@@ -51,6 +51,12 @@ impl Queue {
         granted.any(|request| request.owner.id == owner && request.mode >= mode)
     }
 
+    /// Makes the locks that `owner` has outlast the undoing of its write.
+    pub fn keep(&mut self, owner: TrxId) {
+        let granted = self.0.iter_mut().take_while(|request| request.granted);
+        granted.filter(|request| request.owner.id == owner).for_each(|request| request.implicit = false);
+    }
+
     /// Whether a new request would have to wait.
     pub fn would_block(&self, owner: TrxId, mode: Mode) -> bool {
         self.0.iter().any(|request| !request.granted || request.blocks(owner, mode))

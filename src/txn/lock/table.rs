@@ -115,6 +115,9 @@ impl LockTable {
             if let Some(writer) = writer {
                 make_explicit(queue, writer, &name, Mode::Exclusive);
             }
+            if keep {
+                queue.keep(me.id);
+            }
             let blocked = queue.would_block(me.id, mode);
             if queue.holds(me.id, mode) || !blocked && !keep {
                 return None;
