@@ -6,7 +6,7 @@
 use zerocopy::{FromZeros, IntoBytes};
 
 use crate::base::error::Result;
-use crate::base::ids::Lsn;
+use crate::base::ids::{Lsn, PageId, PageNo, SpaceId};
 use crate::storage::file::{Directory, FileName, Handle, PAGE_SIZE, Tablespaces};
 use crate::storage::page::{Field, Page};
 use crate::storage::redo::DurableLsn;
@@ -16,6 +16,8 @@ const CHECKPOINT: Field<u64> = Field::at(Page::BODY + 8); // The checkpoint at t
 const DURABLE: Field<u64> = Field::at(Page::BODY + 16); // How far the log was durable then.
 const CHECKSUMS: Field<u32> = Field::at(Page::BODY + 24); // One for each copy, to tell it from an earlier batch's.
 
+/// The list has no address, so a copy in its place does not pass for it.
+const LIST_ID: PageId = PageId { space: SpaceId(0), page: PageNo(0) };
 const LIST_OFFSET: u64 = PAGE_SIZE as u64;
 const FIRST_CAPACITY: usize = 16;
 
@@ -39,7 +41,7 @@ impl Doublewrite {
     pub fn open(dir: &Directory) -> Result<Doublewrite> {
         let mut this = Doublewrite::new(dir.open_file(FileName::Doublewrite)?)?;
         this.file.read(this.pages[0].as_mut_bytes(), LIST_OFFSET)?;
-        if !this.pages[0].is_sealed() {
+        if this.pages[0].verify(LIST_ID).is_err() {
             this.pages[0].zero(); // The list tore, so none of its pages had set out for home.
         }
         Ok(this)
