@@ -10,7 +10,7 @@ use crate::storage::vfs;
 /// A file whose errors carry its path.
 pub(crate) struct Handle {
     pub(super) file: Box<dyn vfs::File>,
-    pub(super) path: PathBuf,
+    pub path: PathBuf,
 }
 
 impl Handle {

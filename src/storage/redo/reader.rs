@@ -87,9 +87,17 @@ impl Frames {
         if end == self.end { Ok(()) } else { Err(self.corrupt(end, Malformed("it reads differently each time"))) }
     }
 
+    /// Damage to the frame that starts at `lsn`, which may end in the next segment.
     pub fn corrupt(&self, lsn: Lsn, damage: Malformed) -> Error {
         let (file, offset) = self.stream.locate(lsn);
-        file.corrupt(offset, damage)
+        let (next, _) = self.stream.locate(Lsn(lsn.0 + MAX_PAYLOAD as u64));
+        let mut error = file.corrupt(offset, damage);
+        if let Error::Corrupt { damage, .. } = &mut error
+            && next.path != file.path
+        {
+            *damage += &format!(" (here, or at the start of {})", next.path.display());
+        }
+        error
     }
 
     /// Visits frames until one does not parse, and returns where that is.
