@@ -34,11 +34,22 @@ impl Engine {
         })?;
         session.announce_changes();
         system.purger.poke();
-        if undo_pages > 0 && system.undo.backlog() > BACKLOG_PAGES {
-            // The commit stands whatever happens here, and the background meets the same errors.
-            (0..=undo_pages).all(|_| self.purge_undo().is_ok_and(|step| step.progressed()));
+        if undo_pages > 0 {
+            self.help_purge(undo_pages.into());
         }
         Ok(())
+    }
+
+    /// Purges as much as a commit has added if the backlog is long, and all of it if the undo file cannot grow.
+    fn help_purge(&self, pages_added: u64) {
+        let (undo, backlog) = (&self.system.undo, self.system.undo.backlog());
+        let pages = match undo.space.is_short() {
+            true => backlog.max(BACKLOG_PAGES),
+            false if backlog > BACKLOG_PAGES => pages_added,
+            false => return,
+        };
+        // The commit stands whatever happens here, and the background meets the same errors.
+        (0..=pages).all(|_| self.purge_undo().is_ok_and(|step| step.progressed()));
     }
 
     /// After an error nobody sees the changes all the same. They stay locked while the background tries again.

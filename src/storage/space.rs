@@ -6,7 +6,7 @@
 //!
 //! S1. The first bitmap's latch guards all allocation in the tablespace. It comes before the other bitmaps'.
 //! S2. A page has its disk space before it is handed out, so write-back cannot find the disk full.
-//! S3. Ordinary allocation leaves spare pages, on which rollback and deletes draw when the disk is full.
+//! S3. Allocation leaves spare pages. Rollback and deletes draw on them, but only when the disk is full.
 
 use super::buffer::{Exclusive, PageMap, Shared};
 use super::file::PAGE_SIZE;
@@ -16,7 +16,7 @@ use super::store::{Room, Store};
 use crate::base::codec::Malformed;
 use crate::base::error::{Error, Result};
 use crate::base::ids::{PageNo, SpaceId, TreeId};
-use crate::base::sync::{Arc, AtomicU32, AtomicU64, Ordering::Relaxed};
+use crate::base::sync::{Arc, AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 const GROUPS: Field<u32> = Field::at(Page::BODY); // In the first bitmap only.
 const BITS: Field<u64> = Field::at(64);
@@ -46,6 +46,7 @@ pub(crate) struct Space {
     next_extent: AtomicU32,
     /// The file's length in pages, or zero until it is needed.
     file_pages: AtomicU64,
+    short: AtomicBool,
 }
 
 impl Space {
@@ -53,7 +54,7 @@ impl Space {
     pub const FIRST_PAGE: u32 = 2;
 
     pub fn open(store: &Store, id: SpaceId) -> Arc<Space> {
-        Arc::new(Space { map: store.pool.map(id), next_extent: 0.into(), file_pages: 0.into() })
+        Arc::new(Space { map: store.pool.map(id), next_extent: 0.into(), file_pages: 0.into(), short: false.into() })
     }
 
     pub fn create(store: &Store, id: SpaceId) -> Result<Arc<Space>> {
@@ -91,19 +92,20 @@ impl Space {
         store.corrupt(self.map.id(page), damage)
     }
 
-    fn spare_pages(&self, need: Need) -> u64 {
-        match (need, self.id()) {
-            (Need::CleanUp, _) => 0,
-            (Need::Ordinary, SpaceId::UNDO) => 16,
-            (Need::Ordinary, _) => 2,
-        }
+    fn spare_pages(&self) -> u64 {
+        if self.id() == SpaceId::UNDO { 16 } else { 2 }
+    }
+
+    /// Whether the last allocation found that the file could not grow.
+    pub fn is_short(&self) -> bool {
+        self.short.load(Relaxed)
     }
 
     /// Finds a free page, and latches all that taking it will change.
     pub fn allocate<'a>(&self, room: &Room<'a>, filling: &Extent, need: Need) -> Result<Allocation<'a>> {
         let store = room.store;
         let mut bitmaps = Bitmaps::latch(self, store)?;
-        let (mut extent, spare) = (filling.0.load(Relaxed), self.spare_pages(need));
+        let (mut extent, spare) = (filling.0.load(Relaxed), self.spare_pages());
         let length_for = |page: PageNo| u64::from(page.0) + 1 + spare;
         // Pages that have been freed come before those that the file would have to grow for.
         let can_do_better =
@@ -111,7 +113,9 @@ impl Space {
         while bitmaps.seek(extent)? == u64::MAX || can_do_better(extent, bitmaps.free_page()) {
             extent = self.next_extent.fetch_add(1, Relaxed);
         }
-        match self.reserve(store, length_for(bitmaps.free_page())) {
+        let reserved = self.reserve(store, length_for(bitmaps.free_page()));
+        self.short.store(reserved.is_err(), Relaxed);
+        match reserved {
             Ok(()) => filling.0.store(extent, Relaxed),
             Err(error) => {
                 self.next_extent.fetch_min(extent, Relaxed);
@@ -121,8 +125,10 @@ impl Space {
                 while bitmaps.seek(extent)? == u64::MAX {
                     extent += 1;
                 }
-                if u64::from(bitmaps.free_page().0) >= usable {
-                    return Err(error);
+                match (u64::from(bitmaps.free_page().0), need) {
+                    (page, Need::CleanUp) => self.reserve(store, page + 1)?,
+                    (page, Need::Ordinary) if page >= usable => return Err(error),
+                    (_, Need::Ordinary) => {}
                 }
             }
         }
