@@ -1,1 +1,15 @@
-//! Kills, power cuts and failing disks.
+//! What survives power cuts, kills, failing and full disks, and damaged files.
+
+mod check;
+mod damage;
+mod dropped_tables;
+mod durability;
+mod faults;
+mod files;
+mod full_disk;
+mod large;
+mod model;
+mod panics;
+mod power_cuts;
+mod workload;
+mod wrong_files;
