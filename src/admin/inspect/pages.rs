@@ -105,35 +105,61 @@ fn check_leaf(table: &Arc<Table>, leaf: Node<'_>, has_rows: bool, unclaimed: &mu
         leaf.value(slot, &mut row.cell);
         let stamp = Stamp::of(&row.cell).map_err(|damage| table.corrupt(page, damage))?;
         deleted += u64::from(stamp.deleted);
-        if !has_rows || stamp.deleted || RowBuf::is_whole(stamp, &row.cell) {
-            continue;
-        }
-        let spill = row.fetch(unclaimed.store, table, Found { stamp, leaf: page }, &|_| false)?;
-        spill.into_iter().try_for_each(|first| unclaimed.claim_blob(table, first))?;
-        for column in (0..table.schema.column_count()).filter(|_| TableSchema::has_long(row.body())) {
-            if let Field::Long(long) = row.borrow(table).field(column)? {
-                unclaimed.claim_blob(table, long.page)?;
-            }
+        if has_rows {
+            let firsts = long_values(unclaimed.store, table, Found { stamp, leaf: page }, &mut row)?;
+            firsts.into_iter().try_for_each(|first| unclaimed.claim_blob(table, first))?;
         }
     }
     Ok(deleted)
 }
 
+/// The first page of each long value that a version of a row owns.
+fn long_values(store: &Store, table: &Arc<Table>, version: Found, row: &mut RowBuf) -> Result<Vec<PageNo>> {
+    if version.stamp.deleted || RowBuf::is_whole(version.stamp, &row.cell) {
+        return Ok(Vec::new());
+    }
+    let mut firsts = Vec::from_iter(row.fetch(store, table, version, &|_| false)?);
+    for column in (0..table.schema.column_count()).filter(|_| TableSchema::has_long(row.body())) {
+        if let Field::Long(long) = row.borrow(table).field(column)? {
+            firsts.push(long.page);
+        }
+    }
+    Ok(firsts)
+}
+
 /// Claims the long values that no newest version has: those that await purge, or that a rollback would deal with.
-fn claim_for_undo(system: &System, table: &Table, unclaimed: &mut Unclaimed<'_>) -> Result<()> {
-    walk_undo(
-        system,
-        |_| Ok(()),
-        |record| match record {
-            Record::Change { tree, action: Action::BlobRetired(first) | Action::BlobCreated(first), trx, .. }
-                if tree.id == table.rows().id && unclaimed.pages.contains(first) =>
-            {
-                // A committed creation says nothing: the value may be long gone, and its first page reused.
-                let is_stale = matches!(record, Record::Change { action: Action::BlobCreated(_), .. })
-                    && system.registry.active(trx).is_none();
-                if is_stale { Ok(()) } else { unclaimed.claim_blob(table, first) }
-            }
-            _ => Ok(()),
-        },
-    )
+fn claim_for_undo(system: &System, table: &Arc<Table>, unclaimed: &mut Unclaimed<'_>) -> Result<()> {
+    let claim = |record: Record<'_>| {
+        let Record::Change { trx, tree, action, .. } = record else { return Ok(()) };
+        let firsts = match action {
+            _ if tree.id != table.rows().id => return Ok(()),
+            Action::BlobRetired(first) => vec![first],
+            // A committed creation says nothing: the value may be long gone, and its first page reused.
+            _ if system.registry.active(trx).is_none() => return Ok(()),
+            Action::BlobCreated(first) => vec![first],
+            // A writer retires a row's long values only after it has replaced the row.
+            Action::Replaced { key, .. } => long_values_before(system, table, key)?,
+            Action::Inserted { .. } | Action::BlobFreed => return Ok(()),
+        };
+        firsts.into_iter().try_for_each(|first| match unclaimed.pages.contains(first) {
+            true => unclaimed.claim_blob(table, first),
+            false => Ok(()),
+        })
+    };
+    walk_undo(system, |_| Ok(()), claim)
+}
+
+/// The long values of the version before the newest, of a row whose writer is active.
+fn long_values_before(system: &System, table: &Arc<Table>, key: &[u8]) -> Result<Vec<PageNo>> {
+    let (store, mut row, mut record, mut older) = (&system.store, RowBuf::default(), Vec::new(), Vec::new());
+    let Some(leaf) = table.rows().get(store, key, &mut row.cell)? else { return Ok(Vec::new()) };
+    let damaged = |damage| table.corrupt(leaf, damage);
+    let Record::Change { action: Action::Replaced { old, .. }, .. } =
+        system.undo.read(store, Stamp::undo_of(&row.cell).map_err(damaged)?, &mut record)?
+    else {
+        return Ok(Vec::new());
+    };
+    old.apply(&row.cell, &mut older).map_err(damaged)?;
+    row.cell.set(&older);
+    long_values(store, table, Found { stamp: Stamp::of(&older).map_err(damaged)?, leaf }, &mut row)
 }
