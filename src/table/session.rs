@@ -28,7 +28,7 @@ impl Session {
     #[inline]
     pub fn enter(&mut self, system: &System, table: &Arc<Table>) -> Result<()> {
         if self.tables.iter().any(|(entered, _)| Arc::ptr_eq(entered, table)) {
-            Ok(())
+            system.store.health.readable()
         } else {
             self.enter_first(system, table)
         }
