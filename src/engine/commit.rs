@@ -8,8 +8,8 @@ use crate::table::write::Buffers;
 use crate::txn::options::Durability;
 use crate::txn::transaction::Transaction;
 
-/// Past this many pages of undo, writers help with purge.
-const BACKLOG_PAGES: u64 = 1024;
+/// Past this many pages of undo, writers help with purge. That bounds the deleted rows that a scan must pass over.
+const BACKLOG_PAGES: u64 = 128;
 
 impl Engine {
     /// Commits, or else rolls back, unless the error says that the outcome is unknown.
