@@ -18,8 +18,9 @@ fn database(close: bool) -> (Files, Arc<Tables>) {
     put(&table, &unfinished, &items(55..62, 2, 5 * KIB)).unwrap();
     db.checkpoint().unwrap();
     db.write(|tx| delete(&table, tx, 10..20)).unwrap();
-    // Damage to the very end of a crashed log cannot be told from a torn write, so the last commits change nothing.
-    (0..3).for_each(|_| db.write(|tx| put(&table, tx, &long)).unwrap());
+    // Damage to a crashed log that leaves no seal after it cannot be told from a torn write. So three more commits,
+    // which change nothing, put seals in more pages than any one damage touches.
+    (0..4).for_each(|_| db.write(|tx| put(&table, tx, &long)).unwrap());
     rows.retain(|id, _| !(10..20).contains(id));
     rows.extend(long);
     if close {
