@@ -66,12 +66,32 @@ pub enum Error {
     WriteConflict { table: String, key: String },
 
     /// Transactions were waiting for each other, and this one has been rolled back.
-    #[error("deadlock over {lock} of table {table:?}: {cycle}; run the transaction again")]
-    Deadlock { table: String, lock: String, cycle: String },
+    #[error("deadlock in table {table:?}: {cycle}; run the transaction again")]
+    Deadlock { table: String, cycle: String },
 
     /// A lock stayed taken for too long. The transaction is still open.
-    #[error("waited {waited:?} for {lock} of table {table:?}, which another transaction has locked")]
+    #[error("waited {waited:?} for {lock}, which another transaction has locked")]
     LockTimeout { table: String, lock: String, waited: Duration },
+
+    /// A `nowait` read met a lock. The transaction is still open.
+    #[error("another transaction has locked {lock}")]
+    LockUnavailable { table: String, lock: String },
+
+    /// A change would leave a row of `table` without the parent that it refers to.
+    #[error("foreign key {foreign_key:?} of table {table:?} is violated: {reason}")]
+    ForeignKey { table: String, foreign_key: String, reason: String },
+
+    /// The row has been changed or deleted since it had the version that was given.
+    #[error("row {key} of table {table:?} has changed since that version was read")]
+    RowChanged { table: String, key: String },
+
+    /// The transaction has no such savepoint.
+    #[error("there is no savepoint {name:?}")]
+    NoSuchSavepoint { name: String },
+
+    /// The transaction was cancelled, and has been rolled back.
+    #[error("the transaction was cancelled")]
+    Cancelled,
 
     /// The transaction has been committed or rolled back.
     #[error("the transaction has ended")]

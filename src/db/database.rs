@@ -17,6 +17,7 @@ use crate::schema::catalog::TableDef;
 use crate::storage::store::Pace;
 use crate::storage::vfs::MemoryVfs;
 use crate::table::open_table::Table;
+use crate::txn::lock::LockMode;
 
 /// An open database. Clone it to share it between threads.
 ///
@@ -81,7 +82,13 @@ impl Db {
 
     /// Creates a table, in a transaction of its own.
     pub fn create_table(&self, definition: TableDef) -> Result<TableHandle> {
-        self.0.engine.create_table(definition, self.0.defaults).map(TableHandle::new)
+        self.create_tables([definition]).map(|mut tables| tables.remove(0))
+    }
+
+    /// Creates all of these tables or none. Their foreign keys may refer to each other, in any order.
+    pub fn create_tables(&self, definitions: impl IntoIterator<Item = TableDef>) -> Result<Vec<TableHandle>> {
+        let tables = self.0.engine.create_tables(definitions.into_iter(), self.0.defaults)?;
+        Ok(tables.into_iter().map(TableHandle::new).collect())
     }
 
     /// The table with this name.
@@ -97,7 +104,12 @@ impl Db {
     /// Drops a table and its indexes, in a transaction of its own. It waits, as for a lock, for the transactions that
     /// have written or locked its rows. Older snapshots can still read the table, and its file goes after the last one.
     pub fn drop_table(&self, name: &str) -> Result<()> {
-        self.0.engine.drop_table(name, self.0.defaults)
+        self.drop_tables([name])
+    }
+
+    /// Drops all of these tables or none. A table that others refer to can be dropped only together with them.
+    pub fn drop_tables(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
+        self.0.engine.drop_tables(names.into_iter(), self.0.defaults)
     }
 
     /// A view of every commit that has returned.
@@ -137,19 +149,19 @@ impl Db {
             let tx = self.begin_with(options)?;
             let result = contested.lock(&tx).map_err(E::from).and_then(|()| work(&tx));
             match (tx.loss(), result) {
-                (Some(loss), _) if reruns > 0 => contested.add(loss.row),
+                (Some(loss), _) if reruns > 0 => {
+                    contested.add(loss.row);
+                    tx.discard();
+                }
                 (Some(loss), _) => return Err(loss.error.into()),
-                (None, Ok(value)) => return Ok(tx.commit().map(|()| value)?),
+                (None, Ok(value)) => match tx.commit() {
+                    Err(error) if error.is_retryable() && reruns > 0 => {} // A deferred check met a deadlock.
+                    committed => return Ok(committed.map(|()| value)?),
+                },
                 (None, Err(error)) => return Err(tx.rollback().map_or_else(E::from, |()| error)),
             }
-            tx.discard();
             reruns -= 1;
         }
-    }
-
-    /// How many transactions are waiting for a lock now.
-    pub fn lock_waits(&self) -> usize {
-        self.0.engine.system.locks.waits()
     }
 
     /// Removes the deleted rows, old versions and dropped tables that nobody can see any more, and returns once none is
@@ -186,7 +198,9 @@ impl Contested {
 
     #[inline]
     fn lock(&self, tx: &Txn) -> Result<()> {
-        self.0.iter().try_for_each(|(table, key)| tx.0.call(table, |writer| writer.lock(key, true).map(drop)))
+        self.0.iter().try_for_each(|(table, key)| {
+            tx.0.call(table, LockMode::Exclusive, |writer| writer.lock_existing(key).map(drop))
+        })
     }
 }
 

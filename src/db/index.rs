@@ -4,13 +4,17 @@ use std::fmt;
 
 use super::reader::Reader;
 use super::scan::Scan;
+use super::transaction::{Inner, Txn};
 use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
 use crate::base::sync::Arc;
 use crate::schema::value::Values;
+use crate::storage::btree::Direction;
 use crate::table::open_table::Table;
 use crate::table::row::Row;
-use crate::table::scan::{Walk, keys_with_prefix};
+use crate::table::scan::{Bounds, Walk, keys_with_prefix};
+use crate::table::write::{LockingScan, WhenBusy};
+use crate::txn::lock::LockMode;
 
 /// One index of a table, from [`TableHandle::index`](crate::TableHandle::index). It is cheap to clone and to share.
 ///
@@ -36,6 +40,9 @@ impl IndexHandle {
     /// Like [`get`](Self::get), into a row that is reused. Returns whether there is such a row.
     #[inline]
     pub fn get_into(&self, reader: &impl Reader, key: impl Values, row: &mut Row) -> Result<bool> {
+        if let Some(txn) = reader.source().locking() {
+            return self.lock_into(txn, key, LockMode::Shared, row);
+        }
         row.refill(&self.table, |buf| {
             let mut prefix = KeyBuf::new();
             key.with_values(|values| self.table.schema.search_key(self.index, 0, values, &mut prefix))?;
@@ -43,6 +50,30 @@ impl IndexHandle {
                 .source()
                 .read(&self.table, |sight| Walk::first(sight, &self.table, self.index, keys_with_prefix(prefix), buf))
         })
+    }
+
+    /// Like [`get`](Self::get), but locks the row exclusively and reads its newest version. See [`Scan::for_update`].
+    pub fn get_for_update(&self, tx: &Txn, key: impl Values) -> Result<Option<Row>> {
+        self.get_locked(tx, key, LockMode::Exclusive)
+    }
+
+    /// Like [`get_for_update`](Self::get_for_update), with a shared lock.
+    pub fn get_for_share(&self, tx: &Txn, key: impl Values) -> Result<Option<Row>> {
+        self.get_locked(tx, key, LockMode::Shared)
+    }
+
+    fn get_locked(&self, tx: &Txn, key: impl Values, mode: LockMode) -> Result<Option<Row>> {
+        let mut row = Row::empty(&self.table, None);
+        Ok(self.lock_into(&tx.0, key, mode, &mut row)?.then_some(row))
+    }
+
+    fn lock_into(&self, txn: &Inner, key: impl Values, mode: LockMode, row: &mut Row) -> Result<bool> {
+        let (IndexHandle { table, index }, mut bounds) = (self, Bounds::default());
+        key.with_values(|values| bounds.fix(&table.schema, *index, values))?;
+        let (is_point, keys, direction) = (bounds.is_point(&table.schema, *index), bounds.keys, Direction::Forward);
+        let scan =
+            LockingScan { index: *index, keys, direction, mode, busy: WhenBusy::Wait, is_point, started_at: u64::MAX };
+        row.refill(table, |buf| txn.call(table, mode, |writer| Ok(writer.next_locked(scan, buf)?.is_some())))
     }
 
     /// All rows, in this index's order.

@@ -1,5 +1,6 @@
 //! The handles that programs hold, and the order of opening and closing.
 
+pub(crate) mod activity;
 pub(crate) mod database;
 pub(crate) mod index;
 pub(crate) mod options;

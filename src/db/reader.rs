@@ -4,10 +4,12 @@ use std::fmt;
 
 use super::shared::Shared;
 use super::transaction::{Inner, Txn};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
+use crate::base::ids::TrxId;
 use crate::base::sync::Arc;
 use crate::table::open_table::Table;
 use crate::txn::system::System;
+use crate::txn::transaction::Transaction;
 use crate::txn::versions::Sight;
 use crate::txn::view::View;
 
@@ -29,7 +31,7 @@ impl Snapshot {
 
     #[inline(always)]
     pub(crate) fn sight(&self) -> Sight<'_> {
-        Sight { system: &self.db.engine.system, view: &self.view, own: None, own_before: None }
+        Sight::of(&self.db.engine.system, &self.view)
     }
 }
 
@@ -78,18 +80,29 @@ pub(crate) enum Source<'a> {
     Txn(&'a Arc<Inner>),
 }
 
-impl Source<'_> {
-    /// Runs one read of `table`.
+impl<'a> Source<'a> {
+    /// The transaction, if its plain reads are locking ones.
+    #[inline(always)]
+    pub(super) fn locking(self) -> Option<&'a Arc<Inner>> {
+        match self {
+            Source::Txn(txn) if txn.settings.locks_reads() => Some(txn),
+            _ => None,
+        }
+    }
+
+    /// Runs one plain read of `table`.
     #[inline(always)]
     pub(super) fn read<T>(self, table: &Table, work: impl FnOnce(&Sight<'_>) -> Result<T>) -> Result<T> {
-        let checked =
-            |sight: Sight<'_>| table.check_readable(&sight.system.store, sight.view).and_then(|()| work(&sight));
         match self {
-            Source::Snapshot(snapshot) => checked(snapshot.sight()),
+            Source::Snapshot(Snapshot { db, view }) => {
+                table.check_readable(&db.engine.system.store, view)?;
+                work(&Sight::of(&db.engine.system, view))
+            }
             Source::Txn(txn) => {
                 let (trx, system) = (&mut txn.open()?.session.trx, &txn.db.engine.system);
-                let own = trx.id();
-                let result = checked(Sight { system, view: trx.take_view(system), own, own_before: None });
+                let own = Own::of(trx, Start::of(trx));
+                let view = trx.take_view(system);
+                let result = table.check_readable(&system.store, view).and_then(|()| work(&own.sight(txn, view)));
                 trx.end_read();
                 result
             }
@@ -100,23 +113,58 @@ impl Source<'_> {
     #[inline]
     pub(super) fn pin(self, table: &Table) -> Result<Pinned> {
         let pinned = match self {
-            Source::Snapshot(snapshot) => Pinned { snapshot: snapshot.clone(), txn: None, started_at: 0 },
+            Source::Snapshot(snapshot) => Pinned { snapshot: snapshot.clone(), txn: None },
             Source::Txn(txn) => {
                 let trx = &mut txn.open()?.session.trx;
                 let snapshot = Snapshot { db: txn.db.clone(), view: trx.take_view(&txn.db.engine.system).clone() };
                 trx.end_read();
-                Pinned { snapshot, txn: Some(txn.clone()), started_at: trx.sequence() }
+                Pinned { snapshot, txn: Some((txn.clone(), Start::of(trx))) }
             }
         };
         table.check_readable(&pinned.system().store, &pinned.snapshot.view).map(|()| pinned)
     }
 }
 
+/// Where in its transaction a read starts.
+#[derive(Clone, Copy)]
+pub(super) struct Start {
+    /// The sequence number of the first change that comes after.
+    pub sequence: u64,
+    in_statement: bool,
+}
+
+impl Start {
+    #[inline(always)]
+    pub fn of(trx: &Transaction) -> Start {
+        Start { sequence: trx.statement().unwrap_or(trx.sequence()), in_statement: trx.statement().is_some() }
+    }
+}
+
+/// Which of its transaction's changes a read sees.
+struct Own {
+    id: TrxId,
+    hidden_from: Option<u64>,
+    in_statement: bool,
+}
+
+impl Own {
+    #[inline(always)]
+    fn of(trx: &Transaction, Start { sequence, in_statement }: Start) -> Own {
+        Own { id: trx.id(), hidden_from: (trx.sequence() > sequence).then_some(sequence), in_statement }
+    }
+
+    /// A dirty read holds its `view` only to keep a dropped table's file.
+    #[inline(always)]
+    fn sight<'a>(&self, txn: &'a Inner, view: &'a View) -> Sight<'a> {
+        let view = if txn.settings.reads_dirty() { View::everything() } else { view };
+        let (own, own_before) = (Some(self.id), self.hidden_from);
+        Sight { system: &txn.db.engine.system, view, own, own_before, shows_later_content: !self.in_statement }
+    }
+}
+
 pub(super) struct Pinned {
     snapshot: Snapshot,
-    txn: Option<Arc<Inner>>,
-    /// The sequence number of the transaction's first change after the pinning.
-    started_at: u64,
+    txn: Option<(Arc<Inner>, Start)>,
 }
 
 impl Pinned {
@@ -125,14 +173,23 @@ impl Pinned {
         &self.snapshot.db.engine.system
     }
 
-    /// `work` also gets the number of changes that the transaction has made, of which the sight hides the later ones.
+    /// `work` also gets a number that rises with each change that the transaction makes or undoes.
     #[inline(always)]
     pub fn read<T>(&self, work: impl FnOnce(&Sight<'_>, u64) -> Result<T>) -> Result<T> {
         self.system().store.health.readable()?;
-        let state = self.txn.as_ref().map(|txn| txn.open()).transpose()?;
-        let (own, changes) =
-            state.as_ref().map_or((None, 0), |state| (state.session.trx.id(), state.session.trx.sequence()));
-        let own_before = (changes > self.started_at).then_some(self.started_at);
-        work(&Sight { own, own_before, ..self.snapshot.sight() }, changes)
+        let state = self.txn.as_ref().map(|(txn, _)| txn.open()).transpose()?;
+        let (sight, changes) = match self.txn.as_ref().zip(state.as_ref().map(|state| &state.session.trx)) {
+            Some(((txn, start), trx)) => (Own::of(trx, *start).sight(txn, &self.snapshot.view), trx.sequence()),
+            None => (self.snapshot.sight(), 0),
+        };
+        work(&sight, changes)
+    }
+
+    /// Gives the view back, as a locking read needs none and must not start its transaction's.
+    pub fn for_locking(&self) -> Result<(Arc<Inner>, Start)> {
+        let (txn, start) =
+            self.txn.clone().ok_or_else(|| Error::misuse("only a transaction can lock rows, not a snapshot"))?;
+        txn.open()?.session.trx.untake_view(&self.snapshot.view);
+        Ok((txn, start))
     }
 }

@@ -3,16 +3,20 @@
 use std::fmt;
 use std::ops::RangeBounds;
 
-use super::reader::{Pinned, Source};
+use super::reader::{Pinned, Source, Start};
+use super::transaction::Inner;
 use crate::base::codec::{Decoder, KeyBuf, put_varint};
 use crate::base::error::{Error, Result};
 use crate::base::sync::Arc;
 use crate::schema::catalog::ColumnKey;
-use crate::schema::value::Values;
+use crate::schema::value::{Value, Values};
 use crate::storage::btree::{Direction, KeyRange};
 use crate::table::open_table::Table;
 use crate::table::row::{Projection, Row, RowRef};
 use crate::table::scan::{Bounds, Walk, Want};
+use crate::table::write::{LockingScan, WhenBusy};
+use crate::txn::lock::LockMode;
+use crate::txn::system::System;
 
 /// Rows in the order of an index. Narrow it with its builder methods, and then iterate.
 ///
@@ -40,8 +44,7 @@ use crate::table::scan::{Bounds, Walk, Want};
 pub struct Scan {
     table: Arc<Table>,
     index: usize,
-    /// An error that has yet to be yielded, or nothing once it has been.
-    source: Result<Pinned, Option<Error>>,
+    source: Supply,
     bounds: Bounds,
     direction: Direction,
     origin: Origin,
@@ -49,6 +52,42 @@ pub struct Scan {
     /// The number of the transaction's changes when the walk started, if it has. A later change makes its copies stale.
     walking_since: Option<u64>,
     walk: Walk,
+}
+
+/// Where the rows come from.
+enum Supply {
+    Plain(Pinned),
+    Locking(Locking),
+    /// An error that has yet to be yielded, or nothing once it has been.
+    Failed(Option<Error>),
+}
+
+struct Locking {
+    txn: Arc<Inner>,
+    start: Start,
+    mode: LockMode,
+    busy: WhenBusy,
+    /// It has reached its end, and does not look again.
+    is_done: bool,
+}
+
+impl Supply {
+    #[inline]
+    fn of(source: Source<'_>, table: &Table) -> Result<Supply> {
+        match source.locking() {
+            Some(txn) => Ok(Supply::locking((txn.clone(), Start::of(&txn.open()?.session.trx)), LockMode::Shared)),
+            None => source.pin(table).map(Supply::Plain),
+        }
+    }
+
+    fn locking((txn, start): (Arc<Inner>, Start), mode: LockMode) -> Supply {
+        Supply::Locking(Locking { txn, start, mode, busy: WhenBusy::Wait, is_done: false })
+    }
+
+    /// The error of a scan that has failed, for a call that cannot just end.
+    fn failure(error: &Option<Error>) -> Error {
+        error.clone().unwrap_or_else(|| Error::misuse("the scan has failed"))
+    }
 }
 
 /// Where the walk starts, unless it has yielded a row already.
@@ -64,7 +103,7 @@ impl Scan {
         Scan {
             table: table.clone(),
             index,
-            source: source.pin(table).map_err(Some),
+            source: Supply::of(source, table).unwrap_or_else(|error| Supply::Failed(Some(error))),
             bounds: Bounds::default(),
             direction: Direction::Forward,
             origin: Origin::Edge,
@@ -113,11 +152,33 @@ impl Scan {
 
     /// Reads only these columns. If a secondary index has them all, counting the primary key's but no float, the scan
     /// does not visit the table.
-    pub fn columns(self, columns: impl IntoIterator<Item = impl ColumnKey>) -> Scan {
+    pub fn columns<C: ColumnKey>(self, columns: impl IntoIterator<Item = C>) -> Scan {
         self.adjust(|scan| {
             scan.walk.project(&scan.table, Some(Projection::new(&scan.table.schema, columns)?));
             Ok(())
         })
+    }
+
+    /// Locks each row exclusively as the scan reaches it, and yields its newest version. At repeatable read and
+    /// serializable it also locks the gaps that it passes, so that nobody can insert there, unless its prefix is a whole
+    /// unique key that it finds. Only a scan of a transaction can lock.
+    pub fn for_update(self) -> Scan {
+        self.lock(LockMode::Exclusive)
+    }
+
+    /// Like [`for_update`](Self::for_update), with shared locks.
+    pub fn for_share(self) -> Scan {
+        self.lock(LockMode::Shared)
+    }
+
+    /// Makes a locking scan fail with [`Error::LockUnavailable`] where it would wait for a row.
+    pub fn nowait(self) -> Scan {
+        self.when_busy(WhenBusy::Fail)
+    }
+
+    /// Makes a locking scan leave out the rows for which it would wait.
+    pub fn skip_locked(self) -> Scan {
+        self.when_busy(WhenBusy::Skip)
     }
 
     /// Goes on after a [`position`](Self::position) of a scan of the same index, within this scan's own bounds.
@@ -193,20 +254,77 @@ impl Scan {
     /// About how many rows are left, from the paths to the two ends of the range. It counts uncommitted rows, and
     /// deleted ones that have not been purged.
     pub fn estimate(&self) -> Result<u64> {
-        let source = self
-            .source
-            .as_ref()
-            .map_err(|error| error.clone().unwrap_or_else(|| Error::misuse("the scan has failed")))?;
-        let estimate =
-            source.read(|sight, _| self.table.trees[self.index].estimate(&sight.system.store, &self.keys_left()));
-        estimate.map(|rows| rows.min(self.remaining))
+        let estimate = |system: &System| self.table.trees[self.index].estimate(&system.store, &self.keys_left());
+        let rows = match &self.source {
+            Supply::Plain(pinned) => pinned.read(|sight, _| estimate(sight.system)),
+            Supply::Locking(Locking { txn, .. }) => {
+                txn.call(&self.table, LockMode::Shared, |_| estimate(&txn.db.engine.system))
+            }
+            Supply::Failed(error) => Err(Supply::failure(error)),
+        };
+        rows.map(|rows| rows.min(self.remaining))
+    }
+
+    /// Deletes every row of a transaction's scan, which locks as [`for_update`](Self::for_update) does, and returns how
+    /// many there were. If that fails for one, it deletes none.
+    pub fn delete_all(self) -> Result<u64> {
+        self.columns::<usize>([]).change_all(|txn, table, key, _| {
+            txn.call(table, LockMode::Exclusive, |writer| writer.delete(key).map(drop))
+        })
+    }
+
+    /// Lets `change` edit all the values of every row of a transaction's scan, as [`delete_all`](Self::delete_all)
+    /// deletes them. Each row is changed once, even if that moves it further along the scan.
+    pub fn update_all(mut self, mut change: impl FnMut(&mut Vec<Value>)) -> Result<u64> {
+        self.walk.project(&self.table, None);
+        self.change_all(|txn, table, key, row| {
+            let mut values = row.values()?;
+            change(&mut values);
+            values.with_values(|values| txn.call(table, LockMode::Exclusive, |writer| writer.replace(key, values)))
+        })
+    }
+
+    fn change_all(self, mut change: impl FnMut(&Inner, &Arc<Table>, &[u8], RowRef<'_>) -> Result<()>) -> Result<u64> {
+        let mut scan = self.for_update();
+        let Supply::Locking(Locking { txn, .. }) = &scan.source else { return scan.count() }; // Which gives its error.
+        let (txn, mut count) = (txn.clone(), 0);
+        txn.statement(|| {
+            while let (true, Origin::After(entry)) = (scan.advance(Want::Rows)?, &scan.origin) {
+                let Scan { table, index, walk, .. } = &scan;
+                let key = table.schema.primary_of(*index, entry).expect("the scan has read the row by it");
+                change(&txn, table, key, walk.row(table))?;
+                count += 1;
+            }
+            Ok(count)
+        })
+    }
+
+    fn lock(self, mode: LockMode) -> Scan {
+        self.adjust(|scan| {
+            match &mut scan.source {
+                Supply::Plain(pinned) => scan.source = Supply::locking(pinned.for_locking()?, mode),
+                Supply::Locking(locking) => locking.mode = mode,
+                Supply::Failed(_) => {}
+            }
+            Ok(())
+        })
+    }
+
+    fn when_busy(self, busy: WhenBusy) -> Scan {
+        self.adjust(|scan| match &mut scan.source {
+            Supply::Locking(locking) => {
+                locking.busy = busy;
+                Ok(())
+            }
+            _ => Err(Error::misuse("`nowait` and `skip_locked` come after `for_update` or `for_share`")),
+        })
     }
 
     #[inline(always)]
     fn adjust(mut self, change: impl FnOnce(&mut Scan) -> Result<()>) -> Scan {
         self.pause();
-        if let (true, Err(error)) = (self.source.is_ok(), change(&mut self)) {
-            self.source = Err(Some(error));
+        if let (false, Err(error)) = (matches!(self.source, Supply::Failed(_)), change(&mut self)) {
+            self.source = Supply::Failed(Some(error));
         }
         self
     }
@@ -214,6 +332,9 @@ impl Scan {
     /// Makes the next row start a new walk, from the last one.
     #[inline(always)]
     fn pause(&mut self) {
+        if let Supply::Locking(locking) = &mut self.source {
+            locking.is_done = false;
+        }
         if self.walking_since.take().is_some()
             && let Some(key) = self.walk.take_last_key()
         {
@@ -228,29 +349,42 @@ impl Scan {
     #[inline(always)]
     fn advance(&mut self, want: Want) -> Result<bool> {
         let Scan { table, source, bounds, direction, origin, remaining, walking_since, walk, .. } = self;
-        let pinned = match source {
-            Ok(pinned) if *remaining > 0 => pinned,
-            Ok(_) => return Ok(false),
-            Err(error) => return error.take().map_or(Ok(false), Err),
+        let advanced = match source {
+            Supply::Failed(error) => return error.take().map_or(Ok(false), Err),
+            _ if *remaining == 0 => return Ok(false),
+            Supply::Locking(_) => self.advance_locking(),
+            Supply::Plain(pinned) => pinned.read(|sight, changes| {
+                if *walking_since != Some(changes) {
+                    // A transaction that has just written is likely to write again, and make a longer batch stale.
+                    let rows = if walking_since.is_some() {
+                        Some(1)
+                    } else {
+                        u32::try_from(*remaining).ok().map(|rows| rows as usize)
+                    };
+                    walk.start(keys_left(bounds, *direction, origin, walk), *direction, rows);
+                    *walking_since = Some(changes);
+                }
+                walk.advance(sight, table, want)
+            }),
         };
-        let advanced = pinned.read(|sight, changes| {
-            if *walking_since != Some(changes) {
-                // A transaction that has just written is likely to write again, and make a longer batch stale.
-                let rows = if walking_since.is_some() {
-                    Some(1)
-                } else {
-                    u32::try_from(*remaining).ok().map(|rows| rows as usize)
-                };
-                walk.start(keys_left(bounds, *direction, origin, walk), *direction, rows);
-                *walking_since = Some(changes);
-            }
-            walk.advance(sight, table, want)
-        });
         match advanced {
-            Ok(found) => *remaining -= u64::from(found),
-            Err(_) => *source = Err(None),
+            Ok(found) => self.remaining -= u64::from(found),
+            Err(_) => self.source = Supply::Failed(None),
         }
         advanced
+    }
+
+    #[inline(never)]
+    fn advance_locking(&mut self) -> Result<bool> {
+        let (keys, is_point) = (self.keys_left(), self.bounds.is_point(&self.table.schema, self.index));
+        let Supply::Locking(Locking { txn, start, mode, busy, is_done: is_done @ false }) = &mut self.source else {
+            return Ok(false);
+        };
+        let (index, direction, started_at) = (self.index, self.direction, start.sequence);
+        let scan = LockingScan { index, keys, direction, mode: *mode, busy: *busy, is_point, started_at };
+        let key = txn.call(&self.table, *mode, |writer| writer.next_locked(scan, self.walk.buffer()))?;
+        *is_done = key.is_none() || is_point;
+        Ok(key.map(|key| self.origin = Origin::After(key)).is_some())
     }
 }
 

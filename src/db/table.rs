@@ -5,7 +5,7 @@ use std::fmt;
 use super::index::IndexHandle;
 use super::reader::Reader;
 use super::scan::Scan;
-use super::transaction::Txn;
+use super::transaction::{Inner, Txn};
 use crate::base::clock::Duration;
 use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
@@ -15,8 +15,9 @@ use crate::schema::value::{ToValue, Value, Values};
 use crate::table::open_table::{PRIMARY, Table};
 use crate::table::read;
 use crate::table::row::{Projection, Row, RowBuf, RowRef};
-use crate::table::write::Expect;
-use crate::txn::versions::Sight;
+use crate::table::version::RowVersion;
+use crate::table::write::{Expect, Writer};
+use crate::txn::lock::LockMode;
 
 /// How many keys of a multi-key read have their descents interleaved.
 const INTERLEAVED: usize = 32;
@@ -94,6 +95,9 @@ impl TableHandle {
     #[inline]
     pub fn get_into(&self, reader: &impl Reader, key: impl Values, row: &mut Row) -> Result<bool> {
         let table = self.table();
+        if let Some(txn) = reader.source().locking() {
+            return self.with_key(key, |key| self.lock_into(txn, key, LockMode::Shared, row));
+        }
         row.refill(table, |buf| {
             self.with_key(key, |key| reader.source().read(table, |sight| read::get(sight, table, key, buf)))
         })
@@ -116,6 +120,12 @@ impl TableHandle {
         keys: &[impl Values],
         mut visit: impl FnMut(usize, Option<RowRef<'_>>) -> Result<()>,
     ) -> Result<()> {
+        if reader.source().locking().is_some() {
+            let mut row = self.new_row();
+            return (0..)
+                .zip(keys)
+                .try_for_each(|(i, key)| visit(i, self.get_into(reader, key, &mut row)?.then(|| row.as_ref())));
+        }
         let (table, pinned) = (self.table(), reader.source().pin(self.table())?);
         let (mut encoded, mut row) = (<[KeyBuf; INTERLEAVED]>::default(), RowBuf::default());
         for (first, keys) in (0..).step_by(INTERLEAVED).zip(keys.chunks(INTERLEAVED)) {
@@ -123,8 +133,7 @@ impl TableHandle {
             keys.iter().zip(&mut *encoded).try_for_each(|(key, out)| self.encode(key, out))?;
             table.rows().prefetch(&pinned.system().store, encoded.iter().map(|key| &key[..]));
             for (position, key) in (first..).zip(encoded) {
-                let found =
-                    pinned.read(|sight, _| read::get(&Sight { own_before: None, ..*sight }, table, key, &mut row))?;
+                let found = pinned.read(|sight, _| read::get(&sight.for_content(), table, key, &mut row))?;
                 visit(position, found.then(|| row.borrow(table)))?;
             }
         }
@@ -139,16 +148,33 @@ impl TableHandle {
 
     /// Locks a row, and reads its newest version. Nobody else can then change it before the transaction ends.
     ///
-    /// At repeatable read, a key that has no row is locked too, so nobody else can insert it.
+    /// At repeatable read and serializable, a key that has no row has its gap locked, so nobody else can insert it.
     pub fn get_for_update(&self, tx: &Txn, key: impl Values) -> Result<Option<Row>> {
-        self.with_key(key, |key| self.lock_and_read(tx, key))
+        self.with_key(key, |key| self.get_locked(tx, key, LockMode::Exclusive))
     }
 
-    fn lock_and_read(&self, tx: &Txn, key: &[u8]) -> Result<Option<Row>> {
+    /// Like [`get_for_update`](Self::get_for_update), but others can lock the row as shared too.
+    pub fn get_for_share(&self, tx: &Txn, key: impl Values) -> Result<Option<Row>> {
+        self.with_key(key, |key| self.get_locked(tx, key, LockMode::Shared))
+    }
+
+    fn get_locked(&self, tx: &Txn, key: &[u8], mode: LockMode) -> Result<Option<Row>> {
         let mut row = self.new_row();
-        let found =
-            row.refill(self.table(), |buf| tx.0.call(self.table(), |writer| writer.get_for_update(key, buf)))?;
-        Ok(found.then_some(row))
+        Ok(self.lock_into(&tx.0, key, mode, &mut row)?.then_some(row))
+    }
+
+    fn lock_into(&self, txn: &Inner, key: &[u8], mode: LockMode, row: &mut Row) -> Result<bool> {
+        row.refill(self.table(), |buf| txn.call(self.table(), mode, |writer| writer.get_locked(key, mode, buf)))
+    }
+
+    /// Locks the whole table until the transaction ends. Plain reads below serializable never wait for this.
+    pub fn lock(&self, tx: &Txn, mode: LockMode) -> Result<()> {
+        tx.0.in_session(|session| session.lock_table(&tx.0.db.engine.system, self.table(), mode))
+    }
+
+    #[inline]
+    fn write<T>(&self, tx: &Txn, work: impl FnOnce(&mut Writer<'_>) -> Result<T>) -> Result<T> {
+        tx.0.call(self.table(), LockMode::Exclusive, work)
     }
 
     /// Adds a row. It fails with [`Error::Duplicate`] if its primary key, or its value in a unique index, is taken.
@@ -171,28 +197,43 @@ impl TableHandle {
 
     #[inline]
     fn put(&self, tx: &Txn, row: impl Values, expect: Expect) -> Result<()> {
-        row.with_values(|values| tx.0.call(self.table(), |writer| writer.put(values, expect)))
+        row.with_values(|values| self.write(tx, |writer| writer.put(values, expect)))
     }
 
-    /// Changes one column, outside the primary key, of an existing row. Long values in the others are not rewritten.
+    /// Changes one column of an existing row, even of its primary key. Long values in the others are not rewritten.
     pub fn set(&self, tx: &Txn, key: impl Values, column: impl ColumnKey, value: impl ToValue) -> Result<()> {
         let (column, value) = (column.position(&self.table().schema)?, value.to_value());
-        self.with_key(key, |key| tx.0.call(self.table(), |writer| writer.set(key, column, value)))
+        self.with_key(key, |key| self.write(tx, |writer| writer.set(key, column, value)))
     }
 
-    /// Locks an existing row, lets `change` edit its values outside the primary key, and writes them back. Returns what
+    /// Locks an existing row, lets `change` edit its values, even its primary key, and writes them back. Returns what
     /// `change` returns.
     pub fn modify<T>(&self, tx: &Txn, key: impl Values, change: impl FnOnce(&mut Vec<Value>) -> T) -> Result<T> {
         self.with_key(key, |key| {
-            let mut values = self.lock_and_read(tx, key)?.ok_or_else(|| self.table().no_such_row(key))?.values()?;
+            let mut values = self
+                .get_locked(tx, key, LockMode::Exclusive)?
+                .ok_or_else(|| self.table().no_such_row(key))?
+                .values()?;
             let result = tx.0.run_callers(|| change(&mut values));
-            values.with_values(|values| tx.0.call(self.table(), |writer| writer.replace(key, values))).map(|()| result)
+            values.with_values(|values| self.write(tx, |writer| writer.replace(key, values))).map(|()| result)
         })
     }
 
     /// Deletes the row with this primary key, and returns whether there was one.
     pub fn delete(&self, tx: &Txn, key: impl Values) -> Result<bool> {
-        self.with_key(key, |key| tx.0.call(self.table(), |writer| writer.delete(key)))
+        self.with_key(key, |key| self.write(tx, |writer| writer.delete(key)))
+    }
+
+    /// Like [`update`](Self::update), if the row still has `version`. Otherwise it fails with [`Error::RowChanged`].
+    pub fn update_if(&self, tx: &Txn, row: impl Values, version: RowVersion) -> Result<()> {
+        row.with_values(|values| self.write(tx, |writer| writer.update_if(values, version)))
+    }
+
+    /// Deletes a row if it still has `version`. Otherwise it fails with [`Error::RowChanged`].
+    pub fn delete_if(&self, tx: &Txn, key: impl Values, version: RowVersion) -> Result<()> {
+        self.with_key(key, |key| {
+            self.write(tx, |writer| writer.require_version(key, version).and_then(|()| writer.delete(key).map(drop)))
+        })
     }
 
     /// A number that rises whenever a commit that wrote to this table becomes visible to snapshots. It starts again at

@@ -5,30 +5,36 @@ use std::fmt;
 use super::shared::Shared;
 use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
-use crate::base::sync::{Arc, Mutex, MutexGuard};
+use crate::base::sync::{Arc, Mutex, MutexGuard, Weak};
 use crate::table::open_table::Table;
 use crate::table::session::Session;
 use crate::table::write::Writer;
+use crate::txn::lock::{LockMode, Locker};
 use crate::txn::options::Durability;
 use crate::txn::transaction::{Settings, Transaction};
 
 /// A transaction. Pass it to the calls of a [`TableHandle`](crate::TableHandle), and then [`commit`](Self::commit) it.
 /// Dropping it rolls it back.
 ///
-/// A call that fails undoes only itself, and the transaction goes on. The exceptions are a deadlock, a write conflict
-/// and a panic: they roll the whole transaction back at once, and every later call gives the same error.
+/// A call that fails undoes only itself, and the transaction goes on. The exceptions are a deadlock, a write conflict,
+/// a cancellation and a panic: they roll the whole transaction back at once, and every later call gives the same error.
 ///
 /// Threads may share a transaction. Its calls then take turns.
 pub struct Txn(pub(super) Arc<Inner>);
 
 pub(crate) struct Inner {
     pub(super) db: Arc<Shared>,
+    pub(super) settings: Settings,
+    /// Within reach while a call has the state.
+    locker: Arc<Locker>,
     state: Mutex<State>,
 }
 
 pub(super) struct State {
     pub session: Session,
     status: Status,
+    /// Each one's name and the sequence number of the first change after it, oldest first.
+    savepoints: Vec<(String, u64)>,
 }
 
 enum Status {
@@ -65,22 +71,44 @@ impl Inner {
         error
     }
 
-    /// Runs one call that locks or writes. If it fails, it leaves no change behind.
+    fn doom_if_open(&self, error: Error) {
+        let _ = self.open().map(|mut state| self.doom(&mut state, error));
+    }
+
+    /// Runs one call that locks rows in `mode`, or writes them. If it fails, it leaves no change behind.
     #[inline]
-    pub(super) fn call<T>(&self, table: &Arc<Table>, work: impl FnOnce(&mut Writer<'_>) -> Result<T>) -> Result<T> {
-        let (state, system) = (&mut *self.open()?, &self.db.engine.system);
+    pub(super) fn call<T>(
+        &self,
+        table: &Arc<Table>,
+        mode: LockMode,
+        work: impl FnOnce(&mut Writer<'_>) -> Result<T>,
+    ) -> Result<T> {
+        self.in_session(|session| Writer::with(&self.db.engine.system, session, table, mode, work))
+    }
+
+    #[inline]
+    pub(super) fn in_session<T>(&self, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
+        let state = &mut *self.open()?;
         let start = state.session.trx.sequence();
         state.status = Status::InCall;
-        let result = Writer::with(system, &mut state.session, table, work);
-        match result {
-            Err(error) if error.is_retryable() || state.session.trx.roll_back_to(system, start).is_err() => {
-                Err(self.doom(state, error))
-            }
-            result => {
+        match work(&mut state.session) {
+            Ok(result) => {
                 state.status = Status::Open;
-                result
+                Ok(result)
             }
+            Err(error) if error.is_retryable() || matches!(error, Error::Cancelled) => Err(self.doom(state, error)),
+            Err(error) => Err(self.undo_from(state, start).err().unwrap_or(error)),
         }
+    }
+
+    /// Undoes the changes from a sequence number on. If that fails, the whole transaction goes.
+    #[cold]
+    fn undo_from(&self, state: &mut State, start: u64) -> Result<()> {
+        state.status = Status::InCall;
+        state.session.trx.roll_back_to(&self.db.engine.system, start).map_err(|error| self.doom(state, error))?;
+        state.savepoints.retain(|&(_, sequence)| sequence <= start);
+        state.status = Status::Open;
+        Ok(())
     }
 
     /// Runs the caller's code in the middle of a call. A panic in it dooms the transaction.
@@ -88,13 +116,30 @@ impl Inner {
         struct DoomOnDrop<'a>(&'a Inner);
         impl Drop for DoomOnDrop<'_> {
             fn drop(&mut self) {
-                let _ = self.0.open().map(|mut state| self.0.doom(&mut state, Error::TransactionPanicked));
+                self.0.doom_if_open(Error::TransactionPanicked);
             }
         }
         let guard = DoomOnDrop(self);
         let result = code();
         std::mem::forget(guard);
         result
+    }
+
+    /// See [`Txn::statement`].
+    pub(super) fn statement<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        let (start, outer) =
+            self.in_session(|Session { trx, .. }| Ok((trx.sequence(), trx.set_statement(Some(trx.sequence())))))?;
+        let result = self.run_callers(work);
+        match self.open() {
+            Ok(mut state) => {
+                state.session.trx.set_statement(outer);
+                if result.is_err() {
+                    self.undo_from(&mut state, start)?;
+                }
+                result
+            }
+            Err(doom) => result.and(Err(doom.into())),
+        }
     }
 
     fn roll_back(&self) -> Result<()> {
@@ -104,6 +149,15 @@ impl Inner {
         }
         let trx = &mut state.session.trx;
         engine.roll_back(trx).and(engine.wait_for_what_was_seen(trx, trx.settings.durability))
+    }
+}
+
+impl State {
+    fn savepoint(&self, name: &str) -> Result<usize> {
+        self.savepoints
+            .iter()
+            .rposition(|(its, _)| its == name)
+            .ok_or_else(|| Error::NoSuchSavepoint { name: name.into() })
     }
 }
 
@@ -117,12 +171,19 @@ impl Txn {
     #[inline]
     pub(super) fn begin(db: &Arc<Shared>, settings: Settings) -> Result<Txn> {
         db.engine.system.store.health.readable()?;
-        let state = State { session: Session::new(Transaction::new(settings)), status: Status::Open };
-        Ok(Txn(Arc::new(Inner { db: db.clone(), state: Mutex::new(state) })))
+        let trx = Transaction::begin(&db.engine.system, settings);
+        let locker = trx.locker().clone();
+        let state = Mutex::new(State { session: Session::new(trx), status: Status::Open, savepoints: Vec::new() });
+        Ok(Txn(Arc::new(Inner { db: db.clone(), settings, locker, state })))
     }
 
-    /// Commits the transaction. After `Ok`, under the default [`Durability`], its changes survive a power cut on a disk
-    /// that honours sync, and so does everything that it read.
+    /// The number by which [`Db::activity`](crate::Db::activity) and deadlock reports know the transaction.
+    pub fn id(&self) -> u64 {
+        self.0.locker.id.get()
+    }
+
+    /// Checks the deferred foreign keys, and commits. After `Ok`, under the default [`Durability`], the changes survive
+    /// a power cut on a disk that honours sync, and so does everything that the transaction read.
     ///
     /// # Errors
     ///
@@ -130,9 +191,11 @@ impl Txn {
     /// transaction has been rolled back.
     pub fn commit(self) -> Result<()> {
         let mut state = self.0.open()?;
-        state.status = Status::Ended;
         let _halt = self.0.db.engine.system.store.health.halt_on_panic("a commit");
-        self.0.db.engine.commit(&mut state.session)
+        let committed = self.0.db.engine.commit(&mut state.session);
+        // After a failed check, dropping the handle waits until what the check saw is durable.
+        state.status = committed.clone().map_or_else(Status::Doomed, |()| Status::Ended);
+        committed
     }
 
     /// Undoes the transaction's changes. Like a commit, it returns once all that the transaction read is durable.
@@ -150,6 +213,43 @@ impl Txn {
     /// cannot be taken back, such as sending an e-mail.
     pub fn wait_durable(&self) -> Result<()> {
         self.0.db.engine.wait_for_what_was_seen(&self.0.open()?.session.trx, Durability::Sync)
+    }
+
+    /// Marks a point to roll back to. Savepoints nest, and one that has the same name is replaced.
+    pub fn savepoint(&self, name: &str) -> Result<()> {
+        let state = &mut *self.0.open()?;
+        state.savepoints.retain(|(its, _)| its != name);
+        state.savepoints.push((name.into(), state.session.trx.sequence()));
+        Ok(())
+    }
+
+    /// Undoes the changes since a savepoint, which stays, and forgets the later savepoints. Rows that were updated or
+    /// deleted stay locked, and keys that were inserted become free.
+    pub fn rollback_to(&self, name: &str) -> Result<()> {
+        let state = &mut *self.0.open()?;
+        let at = state.savepoint(name)?;
+        state.savepoints.truncate(at + 1);
+        self.0.undo_from(state, state.savepoints[at].1)
+    }
+
+    /// Forgets a savepoint and the later ones, and keeps the changes.
+    pub fn release_savepoint(&self, name: &str) -> Result<()> {
+        let state = &mut *self.0.open()?;
+        state.savepoint(name).map(|at| state.savepoints.truncate(at))
+    }
+
+    /// Runs several calls as one statement, such as SQL's `INSERT ... SELECT`.
+    ///
+    /// Its plain reads share one view, at read committed too, and do not see the statement's own writes. Locking reads
+    /// do, and so do all reads at serializable. If `work` returns `Err`, its writes are undone and the transaction goes
+    /// on. Statements nest.
+    pub fn statement<T, E: From<Error>>(&self, work: impl FnOnce(&Txn) -> Result<T, E>) -> Result<T, E> {
+        self.0.statement(|| work(self))
+    }
+
+    /// A handle with which another thread can roll the transaction back.
+    pub fn canceller(&self) -> Canceller {
+        Canceller(Arc::downgrade(&self.0))
     }
 
     /// The deadlock or write conflict that has rolled the transaction back, if one has.
@@ -173,6 +273,21 @@ impl Drop for Txn {
 
 impl fmt::Debug for Txn {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Txn").finish_non_exhaustive()
+        f.debug_struct("Txn").field("id", &self.id()).finish_non_exhaustive()
+    }
+}
+
+/// Cancels one transaction, from any thread. See [`Txn::canceller`].
+#[derive(Clone, Debug)]
+pub struct Canceller(Weak<Inner>);
+
+impl Canceller {
+    /// Ends the transaction's wait for a lock, or else lets its current call finish, and rolls it back. That call and
+    /// all later ones give [`Error::Cancelled`]. A transaction that has ended, or is committing, is left as it is.
+    pub fn cancel(&self) {
+        if let Some(txn) = self.0.upgrade() {
+            txn.locker.cancel();
+            txn.doom_if_open(Error::Cancelled);
+        }
     }
 }

@@ -4,7 +4,7 @@ use super::state::Engine;
 use crate::base::error::{Error, Result};
 use crate::base::sync::Arc;
 use crate::table::session::Session;
-use crate::table::write::Buffers;
+use crate::table::write::{Buffers, check_deferred};
 use crate::txn::options::Durability;
 use crate::txn::transaction::Transaction;
 
@@ -14,8 +14,14 @@ const BACKLOG_PAGES: u64 = 128;
 impl Engine {
     /// Commits, or else rolls back, unless the error says that the outcome is unknown.
     pub fn commit(&self, session: &mut Session) -> Result<()> {
-        let (system, trx) = (&self.system, &mut session.trx);
-        if !trx.has_written() {
+        let system = &self.system;
+        if session.has_deferred_checks
+            && let Err(error) = check_deferred(system, session)
+        {
+            return self.roll_back(&mut session.trx).and(Err(error));
+        }
+        let trx = &mut session.trx;
+        if !trx.has_changes() {
             trx.end_unchanged(system);
             return system
                 .store
@@ -32,7 +38,7 @@ impl Engine {
             Error::Stopped { cause } => Error::SyncFailed { cause },
             error => Error::SyncFailed { cause: Arc::new(error) },
         })?;
-        session.announce_changes();
+        session.written_tables().for_each(|table| table.changes.announce());
         system.purger.poke();
         if undo_pages > 0 {
             self.help_purge(undo_pages.into());

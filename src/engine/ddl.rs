@@ -1,38 +1,65 @@
 //! Creating and dropping tables. Each is a transaction on the dictionary, whose commit alone decides it.
 
+use std::collections::BTreeMap;
+
 use super::state::{Dropped, Engine};
 use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
 use crate::base::ids::SpaceId;
-use crate::base::sync::{Arc, Ordering::SeqCst};
+use crate::base::sync::Arc;
 use crate::schema::catalog::{TableDef, TableSchema};
 use crate::schema::value::ValueRef;
 use crate::storage::btree::Tree;
 use crate::storage::space::Space;
 use crate::table::open_table::Table;
+use crate::table::open_table::link;
 use crate::table::session::Session;
 use crate::table::write::{Expect, Writer};
+use crate::txn::lock::LockMode;
+use crate::txn::options::Isolation;
 use crate::txn::transaction::{Settings, Transaction};
 
 impl Engine {
-    pub fn create_table(&self, def: TableDef, settings: Settings) -> Result<Arc<Table>> {
-        def.validate()?;
+    /// Creates all of the tables or none. Their foreign keys may refer to each other.
+    pub fn create_tables(&self, defs: impl Iterator<Item = TableDef>, settings: Settings) -> Result<Vec<Arc<Table>>> {
+        let defs: Vec<_> = defs.map(TableDef::with_foreign_key_indexes).collect();
+        defs.iter().try_for_each(TableDef::validate)?;
         let _changing = self.changing_tables.lock();
-        if self.table(def.name()).is_ok() {
+        let mut names = foldhash::HashSet::default();
+        if let Some(def) = defs.iter().find(|def| !names.insert(def.name()) || self.table(def.name()).is_ok()) {
             return Err(Error::TableExists { table: def.name().into() });
         }
-        let store = &self.system.store;
-        let id = self.system.counters.new_space(store)?;
-        let created = self.build_table(id, def).and_then(|table| {
-            let row = [ValueRef::Text(table.schema.name()), ValueRef::Bytes(&table.schema.to_bytes())];
-            self.transact(settings, |session| {
-                Writer::with(&self.system, session, &self.dictionary, |writer| writer.put(&row, Expect::Absent))
-            })?;
-            self.tables.write().insert(table.name(), table.clone());
-            Ok(table.clone())
-        });
-        // After an unknown outcome the engine has stopped, and the next open decides about the file.
-        created.inspect_err(|_| self.retire_space(id))
+        let mut spaces = Vec::new();
+        // After an unknown outcome the engine has stopped, and the next open decides about the files.
+        self.build_and_commit(defs, settings, &mut spaces)
+            .inspect_err(|_| spaces.iter().for_each(|&id| self.retire_space(id)))
+    }
+
+    fn build_and_commit(
+        &self,
+        defs: Vec<TableDef>,
+        settings: Settings,
+        spaces: &mut Vec<SpaceId>,
+    ) -> Result<Vec<Arc<Table>>> {
+        let build = |def| {
+            let id = self.system.counters.new_space(&self.system.store)?;
+            spaces.push(id);
+            self.build_table(id, def)
+        };
+        let tables: Vec<_> = defs.into_iter().map(build).collect::<Result<_>>()?;
+        let new: BTreeMap<_, _> = tables.iter().map(|table| (table.name(), table.clone())).collect();
+        tables.iter().try_for_each(|table| {
+            link::resolve(table, |name| new.get(name).cloned().or_else(|| self.table(name).ok()))
+        })?;
+        self.transact(settings, |session| {
+            tables.iter().try_for_each(|table| {
+                let row = [ValueRef::Text(table.schema.name()), ValueRef::Bytes(&table.schema.to_bytes())];
+                self.edit_dictionary(session, |writer| writer.put(&row, Expect::Absent))
+            })
+        })?;
+        tables.iter().for_each(|table| link::attach(table));
+        self.tables.write().extend(new);
+        Ok(tables)
     }
 
     fn build_table(&self, id: SpaceId, def: TableDef) -> Result<Arc<Table>> {
@@ -47,25 +74,22 @@ impl Engine {
         Ok(Table::new(store, &space, TableSchema::new(def, id, &trees)?))
     }
 
-    /// Waits for the transactions that lock or write its rows. Older views can go on reading it.
-    pub fn drop_table(&self, name: &str, settings: Settings) -> Result<()> {
-        let (table, mut key, mut changing) = (self.table(name)?, KeyBuf::new(), None);
-        self.dictionary.schema.primary_key(&[ValueRef::Text(name)], &mut key)?;
-        table.wanted_whole.fetch_add(1, SeqCst);
+    /// Drops all of the tables or none, once no transaction locks or writes their rows. Older views can go on reading.
+    pub fn drop_tables(&self, names: impl Iterator<Item = impl AsRef<str>>, settings: Settings) -> Result<()> {
+        let find = |name: &str| self.table(name).map(|table| (table.name(), table));
+        let tables: BTreeMap<_, _> = names.map(|name| find(name.as_ref())).collect::<Result<_>>()?;
+        let mut changing = None;
         let dropped = self.transact(settings, |session| {
-            session.take_whole(&self.system, &table)?;
-            if table.dropped_by().is_some() {
-                return Err(table.gone());
-            }
+            tables.values().try_for_each(|table| session.lock_table(&self.system, table, LockMode::Exclusive))?;
             changing = Some(self.changing_tables.lock());
-            Writer::with(&self.system, session, &self.dictionary, |writer| writer.delete(&key))?;
-            table.set_dropped_by(session.trx.id());
-            Ok(())
+            tables.values().try_for_each(|table| refuse_orphaning(table, &tables))?;
+            tables.values().try_for_each(|table| self.delete_from_dictionary(session, table))
         });
-        if changing.is_some() {
+        for table in tables.values().filter(|_| changing.is_some()) {
             match table.dropped_by().filter(|_| dropped.is_ok()) {
                 Some(dropper) => {
-                    self.tables.write().remove(name);
+                    link::detach(table);
+                    self.tables.write().remove(table.schema.name());
                     self.dropped.lock().push((table.schema.space(), Dropped::InView(dropper)));
                     self.system.purger.urge();
                     table.changes.announce();
@@ -73,15 +97,37 @@ impl Engine {
                 None => table.set_dropped_by(None),
             }
         }
-        table.wanted_whole.fetch_sub(1, SeqCst);
         dropped
     }
 
+    fn delete_from_dictionary(&self, session: &mut Session, table: &Table) -> Result<()> {
+        let mut key = KeyBuf::new();
+        self.dictionary.schema.primary_key(&[ValueRef::Text(table.schema.name())], &mut key)?;
+        self.edit_dictionary(session, |writer| writer.delete(&key).map(drop))?;
+        table.set_dropped_by(Some(session.trx.id()));
+        Ok(())
+    }
+
+    fn edit_dictionary(&self, session: &mut Session, edit: impl FnOnce(&mut Writer<'_>) -> Result<()>) -> Result<()> {
+        Writer::with(&self.system, session, &self.dictionary, LockMode::Exclusive, edit)
+    }
+
     fn transact(&self, settings: Settings, work: impl FnOnce(&mut Session) -> Result<()>) -> Result<()> {
-        let mut session = Session::new(Transaction::new(settings));
+        let settings = Settings { isolation: Isolation::ReadCommitted, ..settings };
+        let mut session = Session::new(Transaction::begin(&self.system, settings));
         match work(&mut session) {
             Ok(()) => self.commit(&mut session),
             Err(error) => self.roll_back(&mut session.trx).and(Err(error)),
         }
     }
+}
+
+/// A table can go only with all those that refer to it.
+fn refuse_orphaning(table: &Table, going: &BTreeMap<String, Arc<Table>>) -> Result<()> {
+    let links = table.links.children().unwrap_or_default();
+    let mut children = links.iter().filter_map(|link| Some((link, link.child.upgrade()?.name())));
+    children.find(|(_, child)| !going.contains_key(child)).map_or(Ok(()), |(link, child)| {
+        let reason = format!("it refers to table {:?}, which therefore cannot be dropped alone", table.name());
+        Err(Error::ForeignKey { table: child, foreign_key: link.def.name().into(), reason })
+    })
 }

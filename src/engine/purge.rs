@@ -30,7 +30,7 @@ impl Engine {
         let mut abandoned = std::mem::take(&mut *self.abandoned.lock());
         let share = budget.div_ceil(abandoned.len().max(1)).max(16);
         let step = combine(abandoned.iter_mut().map(|trx| trx.roll_back(&self.system, share).map(|_| Step::Progress)));
-        abandoned.retain(|trx| trx.id().is_some());
+        abandoned.retain(|trx| trx.is_active());
         self.abandoned.lock().append(&mut abandoned);
         step
     }

@@ -15,6 +15,7 @@ use crate::storage::btree::Tree;
 use crate::storage::mtr;
 use crate::storage::space::Space;
 use crate::storage::store::{Contents, Store, StoreOptions};
+use crate::table::open_table::link;
 use crate::table::open_table::{PRIMARY, Table};
 use crate::table::scan::{Walk, Want};
 use crate::txn::counters::Counters;
@@ -89,7 +90,7 @@ fn open_dictionary(system: &System) -> Result<Arc<Table>> {
 /// Opens the tables that have been committed.
 fn read_dictionary(system: &System, dictionary: &Arc<Table>) -> Result<BTreeMap<String, Arc<Table>>> {
     let view = system.registry.latest_view();
-    let (sight, mut walk) = (Sight { system, view: &view, own: None, own_before: None }, Walk::new(PRIMARY));
+    let (sight, mut walk) = (Sight::of(system, &view), Walk::new(PRIMARY));
     let mut tables = BTreeMap::new();
     while walk.advance(&sight, dictionary, Want::Rows)? {
         let row = walk.row(dictionary);
@@ -100,6 +101,10 @@ fn read_dictionary(system: &System, dictionary: &Arc<Table>) -> Result<BTreeMap<
             return Err(damaged(Malformed("a table names a file that is not its own")));
         }
         tables.insert(schema.name().to_owned(), Table::new(&system.store, &space, schema));
+    }
+    for table in tables.values() {
+        link::resolve(table, |name| tables.get(name).cloned())?;
+        link::attach(table);
     }
     Ok(tables)
 }

@@ -5,5 +5,6 @@ pub(crate) mod read;
 pub(crate) mod row;
 pub(crate) mod scan;
 pub(crate) mod session;
+pub(crate) mod version;
 pub(crate) mod watch;
 pub(crate) mod write;

@@ -6,16 +6,53 @@ use crate::base::codec::KeyBuf;
 use crate::base::error::Result;
 use crate::base::ids::PageNo;
 use crate::base::sync::Arc;
+use crate::storage::buffer::Shared;
+use crate::storage::page::CellBuf;
 use crate::txn::stamp::Stamp;
-use crate::txn::versions::Sight;
+use crate::txn::versions::{Found, Sight};
 
 /// Reads the row with a primary key into `row`, and returns whether there is one.
 #[inline]
 pub(crate) fn get(sight: &Sight<'_>, table: &Table, key: &[u8], row: &mut RowBuf) -> Result<bool> {
-    match sight.read(table.rows(), key, &mut row.cell)? {
-        Some(found) => row.complete(&sight.system.store, table, found).map(|()| true),
-        None => Ok(false),
+    get_with(sight, table, key, row, |row, found| row.complete(&sight.system.store, table, found))
+}
+
+/// `complete` fetches what the row keeps outside its leaf.
+#[inline(always)]
+fn get_with(
+    sight: &Sight<'_>,
+    table: &Table,
+    key: &[u8],
+    row: &mut RowBuf,
+    complete: impl Fn(&mut RowBuf, Found) -> Result<()>,
+) -> Result<bool> {
+    loop {
+        let Some(found) = sight.read(table.rows(), key, &mut row.cell)? else { return Ok(false) };
+        if !sight.is_dirty() || RowBuf::is_whole(found.stamp, &row.cell) {
+            return complete(row, found).map(|()| true);
+        }
+        if complete_latched(sight, table, key, row, &|row| complete(row, found))? {
+            return Ok(true);
+        }
     }
+}
+
+/// No view protects the long values of a dirty read. But neither rollback nor purge frees them before their row has
+/// changed, so its leaf's latch does. Returns false if the row has changed already.
+#[cold]
+fn complete_latched(
+    sight: &Sight<'_>,
+    table: &Table,
+    key: &[u8],
+    row: &mut RowBuf,
+    complete: &dyn Fn(&mut RowBuf) -> Result<()>,
+) -> Result<bool> {
+    let (store, mut newest) = (&sight.system.store, CellBuf::default());
+    let _permit = store.permit();
+    let leaf = table.rows().leaf::<Shared<'_>>(store, key)?;
+    let is_own = |newest: &[u8]| Stamp::of(newest).is_ok_and(|stamp| Some(stamp.writer) == sight.own);
+    let is_safe = leaf.value(&mut newest) && (*newest == *row.cell || is_own(&newest));
+    if is_safe { complete(row).map(|()| true) } else { Ok(false) }
 }
 
 /// An entry of a secondary index.
@@ -35,19 +72,29 @@ impl<'a> Entry<'a> {
             .map_err(|damage| table.corrupt_index(self.index, self.leaf, damage))
     }
 
-    /// Whether the version of its row that is seen has this entry. An entry keeps no older versions, so unless its
-    /// last writer is seen, the row must be asked. `row` is scratch space.
+    /// Whether its stamp alone says if it is seen. An entry keeps no older versions, and a dirty read can meet one whose
+    /// row is half written.
+    #[inline]
+    pub fn is_decisive(&self, sight: &Sight<'_>) -> bool {
+        sight.sees(self.stamp.writer) && !sight.is_dirty()
+    }
+
+    /// Whether the version of its row that is seen has this entry. `row` is scratch space.
     #[inline]
     pub fn is_seen(&self, sight: &Sight<'_>, table: &Arc<Table>, row: &mut RowBuf) -> Result<bool> {
-        if sight.sees(self.stamp.writer) { Ok(!self.stamp.deleted) } else { self.matches_row(sight, table, row) }
+        if self.is_decisive(sight) { Ok(!self.stamp.deleted) } else { self.matches_row(sight, table, row) }
     }
 
     #[cold]
     fn matches_row(&self, sight: &Sight<'_>, table: &Arc<Table>, row: &mut RowBuf) -> Result<bool> {
-        let (primary, mut key) = (self.primary_key(table)?, KeyBuf::new());
-        let Some(found) = sight.read(table.rows(), primary, &mut row.cell)? else { return Ok(false) };
-        let columns = table.schema.indexes()[self.index].columns();
-        row.fetch(&sight.system.store, table, found, &|column| columns.contains(&column))?;
+        let (primary, columns, mut key) =
+            (self.primary_key(table)?, table.schema.indexes()[self.index].columns(), KeyBuf::new());
+        let fetch = |row: &mut RowBuf, found| {
+            row.fetch_if_needed(&sight.system.store, table, found, &|column| columns.contains(&column)).map(drop)
+        };
+        if !get_with(sight, table, primary, row, fetch)? {
+            return Ok(false);
+        }
         row.borrow(table).key_in(self.index, primary, &mut key)?;
         Ok(*key == *self.key)
     }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::open_table::Table;
+use super::version::RowVersion;
 use crate::base::codec::{KeyBuf, Malformed};
 use crate::base::error::{Error, Result};
 use crate::base::ids::PageNo;
@@ -71,7 +72,7 @@ impl RowBuf {
 
     #[inline(always)]
     pub fn borrow<'a>(&'a self, table: &'a Arc<Table>) -> RowRef<'a> {
-        RowRef { table, body: self.body(), extras: &self.extras }
+        RowRef { table, cell: &self.cell, extras: &self.extras }
     }
 
     /// Whether a stored row is whole as it is.
@@ -93,8 +94,20 @@ impl RowBuf {
     }
 
     /// Fetches the body if it is spilled, and then the long values that are `wanted`. Returns where a spilled body was.
+    #[inline]
+    pub fn fetch_if_needed(
+        &mut self,
+        store: &Store,
+        table: &Table,
+        found: Found,
+        wanted: &dyn Fn(usize) -> bool,
+    ) -> Result<Option<PageNo>> {
+        self.extras.leaf = found.leaf.0;
+        if Self::is_whole(found.stamp, &self.cell) { Ok(None) } else { self.fetch(store, table, found, wanted) }
+    }
+
     #[cold]
-    pub fn fetch(
+    fn fetch(
         &mut self,
         store: &Store,
         table: &Table,
@@ -102,8 +115,7 @@ impl RowBuf {
         wanted: &dyn Fn(usize) -> bool,
     ) -> Result<Option<PageNo>> {
         let (blobs, damaged) = (Blobs { store, tree: table.rows() }, |damage| table.corrupt(found.leaf, damage));
-        let Extras { long_bytes, long_places, leaf, .. } = &mut self.extras;
-        *leaf = found.leaf.0;
+        let Extras { long_bytes, long_places, .. } = &mut self.extras;
         let (stamp, body) = Stamp::split(&self.cell);
         let spill = found.stamp.spilled.then(|| LongRef::from_bytes(body)).transpose().map_err(damaged)?;
         if let Some(LongRef { page, len }) = spill {
@@ -128,7 +140,8 @@ impl RowBuf {
 #[derive(Clone, Copy)]
 pub struct RowRef<'a> {
     pub(crate) table: &'a Arc<Table>,
-    pub(crate) body: &'a [u8],
+    /// A stamp, and then the body.
+    pub(crate) cell: &'a [u8],
     pub(crate) extras: &'a Extras,
 }
 
@@ -153,10 +166,24 @@ impl<'a> RowRef<'a> {
         self.columns().map(|column| self.value(column).map(Value::from)).collect()
     }
 
+    /// The row's version, for a conditional update or delete in a later transaction.
+    ///
+    /// # Errors
+    ///
+    /// If the row came from an index alone, in a scan of only that index's columns.
+    pub fn version(&self) -> Result<RowVersion> {
+        RowVersion::of(self.cell).ok_or_else(|| Error::misuse("only a row that was read from its table has a version"))
+    }
+
+    #[inline(always)]
+    pub(crate) fn body(&self) -> &'a [u8] {
+        Stamp::split(self.cell).1
+    }
+
     /// Copies the row.
     pub fn to_row(&self) -> Row {
         let mut buf = RowBuf { cell: CellBuf::default(), extras: self.extras.clone() };
-        buf.cell.set_parts(&[0; Stamp::ROW_LEN], self.body);
+        buf.cell.set(self.cell);
         Row { table: self.table.clone(), buf, filled: true }
     }
 
@@ -167,7 +194,7 @@ impl<'a> RowRef<'a> {
 
     #[inline(always)]
     pub(crate) fn field(&self, column: usize) -> Result<Field<'a>> {
-        self.table.schema.field(self.body, column).map_err(|damage| self.damaged(damage))
+        self.table.schema.field(self.body(), column).map_err(|damage| self.damaged(damage))
     }
 
     #[inline(always)]
@@ -199,7 +226,7 @@ impl<'a> RowRef<'a> {
 
     #[cold]
     fn damaged(&self, damage: Malformed) -> Error {
-        match self.body {
+        match self.cell {
             [] if self.extras.leaf == 0 => Error::misuse("the row buffer holds no row"),
             _ => self.table.corrupt(PageNo(self.extras.leaf), damage),
         }
@@ -271,6 +298,11 @@ impl Row {
         self.as_ref().values()
     }
 
+    /// The row's version, as [`RowRef::version`] gives it.
+    pub fn version(&self) -> Result<RowVersion> {
+        self.as_ref().version()
+    }
+
     /// Borrows the row.
     #[inline(always)]
     pub fn as_ref(&self) -> RowRef<'_> {
@@ -278,7 +310,7 @@ impl Row {
         if self.filled {
             self.buf.borrow(&self.table)
         } else {
-            RowRef { table: &self.table, body: &[], extras: &NOTHING }
+            RowRef { table: &self.table, cell: &[], extras: &NOTHING }
         }
     }
 }

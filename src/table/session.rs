@@ -5,84 +5,89 @@ use smallvec::SmallVec;
 use super::open_table::{PRIMARY, Table};
 use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
-use crate::base::sync::{Arc, Ordering::SeqCst};
-use crate::txn::lock::{LockName, Mode, Refusal, Wait};
+use crate::base::sync::Arc;
+use crate::txn::lock::{Ask, Blocked, Held, LockKind, LockMode, Refusal};
 use crate::txn::system::System;
 use crate::txn::transaction::Transaction;
 
-#[derive(Default)]
 pub(crate) struct Session {
     pub trx: Transaction,
-    /// The tables in which it locks or writes rows, and whether it has written to each.
-    tables: SmallVec<[(Arc<Table>, bool); 2]>,
+    tables: SmallVec<[Entered; 2]>,
+    /// It has made a change that a foreign key must check at commit.
+    pub has_deferred_checks: bool,
     /// The row over which it lost a write conflict or a deadlock.
     pub lost_on: Option<(Arc<Table>, KeyBuf)>,
 }
 
+/// A table on which the transaction has an intention lock.
+struct Entered {
+    table: Arc<Table>,
+    intention: LockMode,
+    written: bool,
+}
+
 impl Session {
     pub fn new(trx: Transaction) -> Session {
-        Session { trx, tables: SmallVec::new(), lost_on: None }
+        Session { trx, tables: SmallVec::new(), has_deferred_checks: false, lost_on: None }
     }
 
-    /// Must come before locking or writing a row of `table`, which then cannot be dropped until the transaction ends.
+    /// Takes the intention lock that must come before locking rows of `table` in `mode`.
     #[inline]
-    pub fn enter(&mut self, system: &System, table: &Arc<Table>) -> Result<()> {
-        if self.tables.iter().any(|(entered, _)| Arc::ptr_eq(entered, table)) {
-            system.store.health.readable()
-        } else {
-            self.enter_first(system, table)
+    pub fn enter(&mut self, system: &System, table: &Arc<Table>, mode: LockMode) -> Result<()> {
+        let intention = mode.intention();
+        match self.tables.iter().position(|entered| Arc::ptr_eq(&entered.table, table)) {
+            Some(at) if self.tables[at].intention.covers(intention) => system.store.health.readable(),
+            Some(at) => self.lock_table(system, table, intention).map(|()| self.tables[at].intention = intention),
+            None => {
+                self.lock_table(system, table, intention)?;
+                self.tables.push(Entered { table: table.clone(), intention, written: false });
+                Ok(())
+            }
         }
     }
 
-    fn enter_first(&mut self, system: &System, table: &Arc<Table>) -> Result<()> {
+    /// Locks a table until the transaction ends. It cannot be dropped meanwhile.
+    pub fn lock_table(&mut self, system: &System, table: &Arc<Table>, mode: LockMode) -> Result<()> {
         table.check_owner(&system.store)?;
         if self.trx.settings.read_only {
             return Err(Error::misuse("a read-only transaction can neither write nor lock"));
         }
-        if !self.trx.locker(system).note_table(table.rows().id, || table.wanted_whole.load(SeqCst) > 0) {
-            self.lock_table(system, table, Mode::Shared)?;
+        self.trx.note_looking();
+        let (me, id) = (self.trx.locker().clone(), table.rows().id);
+        if !mode.is_intention() {
+            me.want_whole(&table.wanted_whole);
+            system.registry.all_active().iter().for_each(|other| system.locks.make_intention_explicit(other, id));
         }
-        if table.dropped_by().is_some() {
-            return Err(table.gone());
+        if !mode.is_intention() || !me.note_intention(id, mode, &table.wanted_whole) {
+            // The second request finds the lock granted, and keeps it.
+            while let Some(blocked) = system.locks.request(&me, id, &[], Ask::to_keep(mode), None) {
+                self.wait(system, table, &blocked)?;
+            }
         }
-        self.tables.push((table.clone(), false));
-        Ok(())
+        if table.dropped_by().is_some() { Err(table.gone()) } else { Ok(()) }
     }
 
-    /// Waits for every transaction that has entered `table`, and keeps others out. `wanted_whole` must be raised.
-    pub fn take_whole(&mut self, system: &System, table: &Arc<Table>) -> Result<()> {
-        let name = LockName::new(table.rows().id, &[]);
-        for user in system.registry.all_active().into_iter().filter(|locker| locker.uses_table(name.tree)) {
-            system.locks.make_explicit(user, &name, Mode::Shared);
-        }
-        self.lock_table(system, table, Mode::Exclusive)
-    }
-
-    fn lock_table(&mut self, system: &System, table: &Arc<Table>, mode: Mode) -> Result<()> {
-        let wait = system.locks.lock(self.trx.locker(system), LockName::new(table.rows().id, &[]), mode, None);
-        wait.map_or(Ok(()), |wait| self.wait(system, table, PRIMARY, wait))
-    }
-
-    /// Waits for a lock in one of a table's indexes. The caller holds no latch and no room.
+    /// Waits for a lock in `table`. The caller holds no latch and no room.
     #[cold]
-    pub(super) fn wait(&mut self, system: &System, table: &Arc<Table>, index: usize, wait: Wait) -> Result<()> {
-        let (weight, waited) = (self.trx.sequence(), self.trx.settings.lock_timeout);
-        let Err(refusal) = system.locks.wait(self.trx.locker(system), &wait, weight, waited, &system.store.health)
-        else {
+    pub(super) fn wait(&mut self, system: &System, table: &Arc<Table>, blocked: &Blocked) -> Result<()> {
+        let mut wanted = Held::on(&blocked.about, blocked.ask.mode);
+        if blocked.is_by_range() && blocked.ask.inserts {
+            wanted.kind = LockKind::Gap;
+        }
+        let (info, waited) = (table.describe_lock(&wanted), self.trx.settings.lock_timeout);
+        let Err(refusal) = system.locks.wait(self.trx.locker(), blocked, info, waited, &system.store.health) else {
             return Ok(());
         };
-        let key = table.schema.describe_key(index, &wait.name.key);
-        let lock = match index {
-            PRIMARY if wait.name.key.is_empty() => "the whole".into(),
-            PRIMARY => format!("row {key}"),
-            _ => format!("entry {key} in index {:?}", table.schema.indexes()[index].name),
-        };
+        let (name, lock) = (table.name(), table.describe_lock(&wanted).to_string());
         Err(match refusal {
             Refusal::Stopped(error) => error,
-            Refusal::Timeout => Error::LockTimeout { table: table.name(), lock, waited },
+            Refusal::Cancelled => Error::Cancelled,
+            Refusal::Unavailable => Error::LockUnavailable { table: name, lock },
+            Refusal::Timeout => Error::LockTimeout { table: name, lock, waited },
             Refusal::Deadlock(cycle) => {
-                self.lost_on = (index == PRIMARY && !wait.name.key.is_empty()).then(|| (table.clone(), wait.name.key));
-                Error::Deadlock { table: table.name(), lock, cycle }
+                let is_row = wanted.kind == LockKind::Record && wanted.tree == table.rows().id;
+                self.lost_on = is_row.then(|| (table.clone(), wanted.keys.start));
+                Error::Deadlock { table: name, cycle }
             }
         })
     }
@@ -95,11 +100,10 @@ impl Session {
 
     #[inline]
     pub fn note_written(&mut self, table: &Arc<Table>) {
-        self.tables.iter_mut().for_each(|(entered, written)| *written |= Arc::ptr_eq(entered, table));
+        self.tables.iter_mut().for_each(|entered| entered.written |= Arc::ptr_eq(&entered.table, table));
     }
 
-    /// Wakes those who wait for the tables that it wrote.
-    pub fn announce_changes(&self) {
-        self.tables.iter().filter(|(_, written)| *written).for_each(|(table, _)| table.changes.announce());
+    pub fn written_tables(&self) -> impl Iterator<Item = &Arc<Table>> {
+        self.tables.iter().filter(|entered| entered.written).map(|entered| &entered.table)
     }
 }

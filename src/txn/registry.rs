@@ -8,8 +8,9 @@
 use std::collections::VecDeque;
 
 use super::lock::Locker;
-use super::options::Durability;
+use super::options::{Durability, Isolation};
 use super::view::View;
+use crate::base::clock::Instant;
 use crate::base::error::Result;
 use crate::base::ids::{Lsn, TrxId};
 use crate::base::sync::{Arc, AtomicU64, CachePadded, Mutex, Ordering, Weak};
@@ -74,6 +75,13 @@ impl Views {
     fn oldest(&self) -> Option<Arc<View>> {
         self.taken.iter().find_map(Weak::upgrade)
     }
+
+    /// The oldest, unless only this cache has it.
+    fn oldest_held(&self) -> Option<Arc<View>> {
+        self.oldest().filter(|view| {
+            Arc::strong_count(view) > 2 || self.current.as_ref().is_none_or(|current| !Arc::ptr_eq(current, view))
+        })
+    }
 }
 
 impl State {
@@ -107,9 +115,10 @@ impl Registry {
         Registry { state: Mutex::new(state).into(), oldest_active }
     }
 
-    pub fn begin(&self) -> Arc<Locker> {
+    pub fn begin(&self, isolation: Isolation) -> Arc<Locker> {
+        let started = Instant::now();
         let mut state = self.state.lock();
-        let locker = Locker::new(TrxId::new(state.next_id).expect("ids start at one"));
+        let locker = Locker::new(TrxId::new(state.next_id).expect("ids start at one"), isolation, started);
         state.next_id += 1;
         state.active.push_back(locker.clone());
         locker
@@ -184,6 +193,13 @@ impl Registry {
     #[inline]
     pub fn published_view(&self) -> Arc<View> {
         self.state.lock().published_view()
+    }
+
+    /// When the oldest view that someone holds was taken, and how many commits it does not see.
+    pub fn oldest_held(&self) -> Option<(Instant, u64)> {
+        let state = self.state.lock();
+        let held = [state.published.oldest_held(), state.latest.oldest_held()].into_iter().flatten();
+        held.min_by_key(|view| (view.commits, view.taken)).map(|view| (view.taken, state.all.commits - view.commits))
     }
 
     /// No reader, now or later, sees less than this.

@@ -1,6 +1,6 @@
 //! Undoing a transaction's changes, newest first. Each step is logged, so a crash resumes where it stopped.
 
-use super::lock::{LockName, Locker, Mode};
+use super::lock::{LockName, Locker};
 use super::stamp::{Stamp, UndoPtr};
 use super::system::System;
 use super::transaction::Transaction;
@@ -9,7 +9,7 @@ use crate::base::codec::Malformed;
 use crate::base::error::Result;
 use crate::base::ids::PageNo;
 use crate::base::step::Step;
-use crate::base::sync::Arc;
+use crate::base::sync::{Arc, Ordering::Relaxed};
 use crate::storage::blob::Blobs;
 use crate::storage::btree::Tree;
 use crate::storage::buffer::Exclusive;
@@ -20,7 +20,13 @@ use crate::storage::space::Need;
 impl Transaction {
     /// Undoes the changes from sequence number `from` on, in a transaction that goes on.
     pub fn roll_back_to(&mut self, system: &System, from: u64) -> Result<()> {
-        if from == self.sequence() { Ok(()) } else { self.undo(system, Some(from), usize::MAX).map(drop) }
+        if from == self.sequence {
+            return Ok(());
+        }
+        self.sequence += 1; // Makes its scans' copies stale.
+        let undone = self.undo(system, Some(from), usize::MAX);
+        self.locker.changes.store(self.log.as_ref().map_or(0, UndoLog::records), Relaxed);
+        undone.map(drop)
     }
 
     /// Undoes up to `budget` changes, and ends the transaction once none is left. Then it returns `Idle`.
@@ -33,7 +39,7 @@ impl Transaction {
     }
 
     fn undo(&mut self, system: &System, savepoint: Option<u64>, budget: usize) -> Result<Step> {
-        let (Some(locker), Some(log)) = (&self.locker, &mut self.log) else { return Ok(Step::Idle) };
+        let (locker, Some(log)) = (&self.locker, &mut self.log) else { return Ok(Step::Idle) };
         let (current, restored, mut bytes) = (CellBuf::default(), Vec::new(), Vec::new());
         let mut undoer = Undoer { system, locker, log, goes_on: savepoint.is_some(), current, restored };
         for _ in 0..budget {
@@ -114,10 +120,11 @@ impl Undoer<'_> {
             return;
         }
         let (locks, name) = (&self.system.locks, LockName::new(tree.id, key));
-        match before {
-            Some(Stamp { deleted: false, .. }) => locks.make_explicit(self.locker.clone(), &name, Mode::Exclusive),
-            _ => locks.release_implicit(self.locker, &name),
+        // A secondary entry is covered by its row's lock.
+        if before.is_some_and(|before| !before.deleted) && self.current.len() >= Stamp::ROW_LEN {
+            locks.keep_after_undo(self.locker, &name);
         }
+        locks.release_after_undo(self.locker, &name);
     }
 
     fn free_blob(&mut self, tree: &Tree, page: PageNo, record: UndoPtr) -> Result<()> {

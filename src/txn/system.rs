@@ -2,8 +2,10 @@
 
 use super::counters::Counters;
 use super::lock::{LockTable, Locker};
+use super::options::Isolation;
 use super::registry::Registry;
 use super::undo::{TreeName, Undo, UndoLog};
+use crate::base::clock::Instant;
 use crate::base::error::Result;
 use crate::base::ids::SpaceId;
 use crate::base::sync::{Arc, CachePadded, RwLock, Signal};
@@ -31,7 +33,10 @@ impl System {
         let system_space = Space::open(&store, SpaceId::SYSTEM);
         let counters = Counters::open(&store, system_space.clone())?;
         let (undo, unfinished) = Undo::open(&store)?;
-        let unfinished: Vec<_> = unfinished.into_iter().map(|(id, log)| (Locker::new(id), log)).collect();
+        let unfinished: Vec<_> = unfinished
+            .into_iter()
+            .map(|(id, log)| (Locker::new(id, Isolation::default(), Instant::now()), log))
+            .collect();
         let registry = Registry::new(counters.next_trx(), unfinished.iter().map(|(locker, _)| locker.clone()));
         let spaces = RwLock::new([(SpaceId::SYSTEM, system_space)].into_iter().collect());
         let system =

@@ -1,15 +1,15 @@
-//! One transaction's own state, from its first lock to its commit record.
+//! One transaction's own state, from its start to its commit record.
 
 use super::lock::Locker;
 use super::options::{Durability, Isolation};
 use super::registry::Ticket;
 use super::system::{System, Unfinished};
-use super::undo::{Action, Record, Tail, TreeName, UndoLog};
+use super::undo::{Action, OwnChanges, Record, Tail, TreeName, UndoLog};
 use super::view::View;
 use crate::base::clock::Duration;
 use crate::base::error::Result;
 use crate::base::ids::{PageNo, TrxId};
-use crate::base::sync::Arc;
+use crate::base::sync::{Arc, Ordering::Relaxed};
 use crate::storage::blob::Blobs;
 use crate::storage::btree::Tree;
 use crate::storage::mtr::Mtr;
@@ -30,32 +30,75 @@ impl Default for Settings {
     }
 }
 
-/// It takes an id only when it first locks something, and an undo slot only when it first writes.
-#[derive(Default)]
+impl Settings {
+    /// Whether plain reads take shared locks. A read-only transaction needs none: its view is a prefix of the commits.
+    pub fn locks_reads(&self) -> bool {
+        self.isolation == Isolation::Serializable && !self.read_only
+    }
+
+    /// Whether plain reads see uncommitted changes. A read-only transaction sees only what is durable.
+    pub fn reads_dirty(&self) -> bool {
+        self.isolation == Isolation::ReadUncommitted && !self.read_only
+    }
+
+    /// Whether one view serves the whole transaction.
+    fn keeps_view(&self) -> bool {
+        matches!(self.isolation, Isolation::RepeatableRead | Isolation::Serializable)
+    }
+}
+
+/// It takes an undo slot only when it first writes.
 pub(crate) struct Transaction {
     pub settings: Settings,
-    pub(super) locker: Option<Arc<Locker>>,
+    pub(super) locker: Arc<Locker>,
     pub(super) log: Option<UndoLog>,
-    /// At repeatable read, the view of the first plain read.
-    view: Option<Arc<View>>,
-    /// The sequence number of the next change.
-    sequence: u64,
+    is_active: bool,
+    /// The view of plain reads, and how many have used it.
+    view: Option<(Arc<View>, u64)>,
+    /// The sequence number of the next change. It also rises when changes are undone.
+    pub(super) sequence: u64,
+    /// The sequence number at which the innermost statement scope started.
+    statement: Option<u64>,
     /// It may have seen commits that are not yet durable.
     has_looked: bool,
 }
 
 impl Transaction {
-    pub fn new(settings: Settings) -> Transaction {
-        Transaction { settings, ..Transaction::default() }
+    #[inline]
+    pub fn begin(system: &System, settings: Settings) -> Transaction {
+        Transaction::new(system.registry.begin(settings.isolation), None, settings)
     }
 
     pub fn resume((locker, log): Unfinished) -> Transaction {
-        Transaction { locker: Some(locker), log: Some(log), ..Transaction::default() }
+        Transaction::new(locker, Some(log), Settings::default())
     }
 
     #[inline]
-    pub fn id(&self) -> Option<TrxId> {
-        self.locker.as_ref().map(|locker| locker.id)
+    fn new(locker: Arc<Locker>, log: Option<UndoLog>, settings: Settings) -> Transaction {
+        Transaction {
+            settings,
+            locker,
+            log,
+            is_active: true,
+            view: None,
+            sequence: 0,
+            statement: None,
+            has_looked: false,
+        }
+    }
+
+    #[inline]
+    pub fn id(&self) -> TrxId {
+        self.locker.id
+    }
+
+    #[inline]
+    pub fn locker(&self) -> &Arc<Locker> {
+        &self.locker
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.is_active
     }
 
     #[inline]
@@ -64,45 +107,63 @@ impl Transaction {
     }
 
     #[inline]
-    pub fn locker(&mut self, system: &System) -> &Arc<Locker> {
-        self.has_looked = true;
-        self.locker.get_or_insert_with(|| system.registry.begin())
+    pub fn note_looking(&mut self) {
+        self.has_looked |= !self.settings.read_only;
     }
 
-    /// The view for a plain read that starts now, which it keeps until it is next asked for one.
+    /// The view for a plain read that starts now. [`end_read`](Self::end_read) must follow.
     #[inline]
     pub fn take_view(&mut self, system: &System) -> &Arc<View> {
-        if self.settings.isolation == Isolation::ReadCommitted {
-            self.view = None;
-        }
-        self.has_looked |= !self.settings.read_only;
-        let registry = &system.registry;
-        self.view.get_or_insert_with(|| {
-            if self.settings.read_only { registry.published_view() } else { registry.latest_view() }
-        })
+        self.note_looking();
+        let (registry, read_only) = (&system.registry, self.settings.read_only);
+        let (view, uses) = self
+            .view
+            .get_or_insert_with(|| (if read_only { registry.published_view() } else { registry.latest_view() }, 0));
+        *uses += 1;
+        view
     }
 
     /// Lets go of a view that served one call, so that an idle transaction does not hold purge back.
     #[inline]
     pub fn end_read(&mut self) {
-        self.view.take_if(|_| self.settings.isolation == Isolation::ReadCommitted);
+        self.view.take_if(|_| !self.settings.keeps_view() && self.statement.is_none());
+    }
+
+    /// Takes back a [`take_view`](Self::take_view), for a scan that turns out to be no plain read.
+    pub fn untake_view(&mut self, taken: &Arc<View>) {
+        self.view.take_if(|(view, uses)| {
+            *uses -= u64::from(Arc::ptr_eq(view, taken));
+            *uses == 0
+        });
     }
 
     /// Whether a committed change by `writer` came after this transaction's view.
     #[inline]
     pub fn conflicts_with(&self, writer: TrxId) -> bool {
-        self.view.as_ref().is_some_and(|view| !view.sees(writer)) && self.id() != Some(writer)
+        let is_hidden = self.view.as_ref().is_some_and(|(view, _)| !view.sees(writer));
+        is_hidden && self.settings.isolation == Isolation::RepeatableRead && self.id() != writer
     }
 
-    /// Makes ready to write, and returns the id and the log. The first call must hold no latch and no room.
     #[inline]
-    pub fn writer(&mut self, system: &System, need: Need) -> Result<(TrxId, &mut UndoLog)> {
-        let id = self.locker(system).id;
+    pub fn statement(&self) -> Option<u64> {
+        self.statement
+    }
+
+    /// Enters or leaves a statement scope, and returns the one that it was in.
+    pub fn set_statement(&mut self, start: Option<u64>) -> Option<u64> {
+        let outer = std::mem::replace(&mut self.statement, start);
+        self.end_read();
+        outer
+    }
+
+    /// Makes ready to write. The first call must hold no latch and no room.
+    #[inline]
+    pub fn log(&mut self, system: &System, need: Need) -> Result<&mut UndoLog> {
         match self.log {
-            Some(ref mut log) => Ok((id, log)),
+            Some(ref mut log) => Ok(log),
             None => {
-                system.counters.cover(&system.store, id)?;
-                Ok((id, self.log.insert(system.undo.take(&system.store, need)?)))
+                system.counters.cover(&system.store, self.id())?;
+                Ok(self.log.insert(system.undo.take(&system.store, need)?))
             }
         }
     }
@@ -110,27 +171,33 @@ impl Transaction {
     /// Replaces `record` with the undo of the next change. Returns whether the log's tail has room for it.
     #[inline]
     pub fn describe(&self, tree: &Tree, action: Action<'_>, record: &mut Vec<u8>) -> bool {
-        let trx = self.id().expect("a writer has an id");
-        Record::Change { trx, sequence: self.sequence, tree: TreeName::of(tree), action }.encode(record);
+        Record::Change { trx: self.id(), sequence: self.sequence, tree: TreeName::of(tree), action }.encode(record);
         self.log.as_ref().is_some_and(|log| log.fits(record))
     }
 
     /// Latches the log's tail, for the change that was last [described](Self::describe).
     #[inline]
     pub fn latch_tail<'a>(&mut self, system: &'a System) -> Result<Tail<'_, 'a>> {
+        let log = self.log.as_mut().expect("a writer has a log");
         self.sequence += 1;
-        self.log.as_mut().expect("a writer has a log").latch(&system.store, &system.undo)
+        self.locker.changes.store(log.records() + 1, Relaxed);
+        log.latch(&system.store, &system.undo)
     }
 
     /// Gives the log a new tail. The caller holds no latch and no room.
     pub fn extend_log(&mut self, system: &System, need: Need) -> Result<()> {
-        self.writer(system, need)?.1.extend(&system.store, &system.undo, need)
+        self.log(system, need)?.extend(&system.store, &system.undo, need)
+    }
+
+    /// Its undo records so far, newest first.
+    pub fn own_changes(&self) -> OwnChanges {
+        self.log.as_ref().map(UndoLog::own_changes).unwrap_or_default()
     }
 
     /// Stores a long value, which a rollback frees again.
     pub fn create_blob(&mut self, system: &System, tree: &Tree, value: &[u8]) -> Result<PageNo> {
         let (blobs, mut record) = (Blobs { store: &system.store, tree }, Vec::new());
-        self.writer(system, Need::Ordinary)?;
+        self.log(system, Need::Ordinary)?;
         while !self.describe(tree, Action::BlobCreated(PageNo(u32::MAX)), &mut record) {
             self.extend_log(system, Need::Ordinary)?;
         }
@@ -160,44 +227,46 @@ impl Transaction {
         Ok(())
     }
 
-    pub fn has_written(&self) -> bool {
-        self.sequence > 0
+    pub fn has_changes(&self) -> bool {
+        self.log.as_ref().is_some_and(|log| log.records() > 0)
     }
 
     pub fn undo_pages_added(&self) -> u32 {
         self.log.as_ref().map_or(0, |log| log.pages_added)
     }
 
-    /// Logs the commit of a transaction that [has written](Self::has_written), and releases its locks without waiting
+    /// Logs the commit of a transaction that [has changes](Self::has_changes), and releases its locks without waiting
     /// for the log. After an error it is still active.
     pub fn log_commit(&mut self, system: &System, record: &mut Vec<u8>) -> Result<Ticket> {
-        let (id, log) = self.writer(system, Need::CleanUp)?;
-        Record::Commit(id).encode(record);
+        Record::Commit(self.id()).encode(record);
         let room = system.store.room()?;
-        let tail = log.latch(&system.store, &system.undo)?;
+        let tail = self.log(system, Need::CleanUp)?.latch(&system.store, &system.undo)?;
         let mut mtr = Mtr::start(room);
         tail.push(&mut mtr, record);
-        let ticket = system.registry.commit(id, mtr.commit(), self.settings.durability);
+        let lsn = mtr.commit();
+        let ticket = system.registry.commit(self.id(), lsn, self.settings.durability);
         self.release(system);
         Ok(ticket)
     }
 
-    /// Ends a transaction that has no change left in any page.
+    /// Ends a transaction that has no change left in any page, unless it has ended.
     pub fn end_unchanged(&mut self, system: &System) {
-        self.id().inspect(|&id| system.registry.forget(id));
-        self.release(system);
+        if self.is_active {
+            system.registry.forget(self.id());
+            self.release(system);
+        }
     }
 
     /// Moves out what a rollback needs, and lets go of the view.
     pub fn detach(&mut self) -> Transaction {
-        self.view = None;
-        Transaction { locker: self.locker.take(), log: self.log.take(), ..Transaction::default() }
+        (self.view, self.is_active) = (None, false);
+        Transaction::new(self.locker.clone(), self.log.take(), self.settings)
     }
 
     fn release(&mut self, system: &System) {
-        self.locker.take().inspect(|locker| system.locks.release_all(locker));
+        system.locks.release_all(&self.locker);
         self.log.take().into_iter().for_each(|log| system.undo.put_back(log));
-        self.view = None;
+        (self.view, self.is_active) = (None, false);
     }
 
     /// What to wait for, so that all it has seen is as durable as `durability` asks.

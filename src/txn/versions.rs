@@ -19,6 +19,8 @@ pub(crate) struct Sight<'a> {
     pub own: Option<TrxId>,
     /// Own changes are seen only below this sequence number.
     pub own_before: Option<u64>,
+    /// The later ones only do not change which rows a scan yields. They do show in those rows.
+    pub shows_later_content: bool,
 }
 
 /// A version that is not deleted.
@@ -28,11 +30,29 @@ pub(crate) struct Found {
     pub leaf: PageNo,
 }
 
-impl Sight<'_> {
+impl<'a> Sight<'a> {
+    /// A reader that has no changes of its own.
+    #[inline(always)]
+    pub fn of(system: &'a System, view: &'a View) -> Sight<'a> {
+        Sight { system, view, own: None, own_before: None, shows_later_content: true }
+    }
+
+    /// What decides the content of a row that is known to be seen.
+    #[inline(always)]
+    pub fn for_content(&self) -> Sight<'a> {
+        Sight { own_before: self.own_before.filter(|_| !self.shows_later_content), ..*self }
+    }
+
+    /// Whether it sees changes that may yet be rolled back.
+    #[inline(always)]
+    pub fn is_dirty(&self) -> bool {
+        self.view.sees_everything()
+    }
+
     /// Whether it is certain, from the writer alone, that its version is seen.
     #[inline(always)]
     pub fn sees(&self, writer: TrxId) -> bool {
-        self.view.sees(writer) || self.own == Some(writer) && self.own_before.is_none()
+        if self.own == Some(writer) { self.own_before.is_none() } else { self.view.sees(writer) }
     }
 
     /// Copies the version of a row that is seen into `value`, unless there is none or it is deleted.

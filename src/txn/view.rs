@@ -1,5 +1,6 @@
 //! A read view: the transactions that had committed at one moment.
 
+use crate::base::clock::Instant;
 use crate::base::ids::TrxId;
 use crate::base::sync::{Arc, OnceLock, Signal};
 
@@ -10,6 +11,7 @@ pub(crate) struct View {
     first_hidden: u64,
     end: u64,
     hidden: Box<[TrxId]>, // Sorted.
+    pub(super) taken: Instant,
     on_drop: OnceLock<Arc<Signal>>,
 }
 
@@ -17,7 +19,18 @@ impl View {
     pub(super) fn new(commits: u64, end: u64, mut hidden: Box<[TrxId]>) -> View {
         hidden.sort_unstable();
         let first_hidden = hidden.first().map_or(end, |id| id.get());
-        View { commits, first_hidden, end, hidden, on_drop: OnceLock::new() }
+        View { commits, first_hidden, end, hidden, taken: Instant::now(), on_drop: OnceLock::new() }
+    }
+
+    /// The view of a dirty read. It keeps nothing from purge.
+    pub fn everything() -> &'static View {
+        static EVERYTHING: OnceLock<View> = OnceLock::new();
+        EVERYTHING.get_or_init(|| View::new(u64::MAX, u64::MAX, Box::default()))
+    }
+
+    #[inline(always)]
+    pub fn sees_everything(&self) -> bool {
+        self.first_hidden == u64::MAX
     }
 
     #[inline(always)]

@@ -1,5 +1,6 @@
 //! Verifying a whole database.
 
+mod foreign_keys;
 mod indexes;
 mod pages;
 
@@ -24,7 +25,8 @@ pub struct CheckReport {
 
 impl Db {
     /// Verifies the database: the checksum of every page in use as the disk has it, the order of every tree, that each
-    /// page has exactly one owner, that every row decodes, and that every index agrees with its table.
+    /// page has exactly one owner, that every row decodes, that every index agrees with its table, and that every
+    /// foreign key has its parent.
     ///
     /// Readers go on meanwhile. Writers wait while one file's pages are checked, and go on while rows are.
     ///
@@ -41,6 +43,7 @@ impl Db {
         for table in tables.iter().filter(|table| table.dropped_by().is_none_or(|id| !snapshot.sight().view.sees(id))) {
             pages::check_table(&engine.system, table, &mut report)?;
             indexes::check(&snapshot.sight(), table, &mut report)?;
+            foreign_keys::check(&snapshot.sight(), table)?;
             report.tables += 1;
         }
         Ok(report)

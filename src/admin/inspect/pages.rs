@@ -118,7 +118,7 @@ fn long_values(store: &Store, table: &Arc<Table>, version: Found, row: &mut RowB
     if version.stamp.deleted || RowBuf::is_whole(version.stamp, &row.cell) {
         return Ok(Vec::new());
     }
-    let mut firsts = Vec::from_iter(row.fetch(store, table, version, &|_| false)?);
+    let mut firsts = Vec::from_iter(row.fetch_if_needed(store, table, version, &|_| false)?);
     for column in (0..table.schema.column_count()).filter(|_| TableSchema::has_long(row.body())) {
         if let Field::Long(long) = row.borrow(table).field(column)? {
             firsts.push(long.page);

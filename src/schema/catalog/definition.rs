@@ -1,11 +1,12 @@
 //! What an application says about a table.
 
+use super::ForeignKey;
 use crate::schema::value::Type;
 
 /// The name of every table's primary key, as an index.
 pub(crate) const PRIMARY: &str = "primary";
 
-/// A table's columns, primary key and indexes. It is checked when the table is created.
+/// A table's columns, primary key, indexes and foreign keys. It is checked when the table is created.
 ///
 /// ```
 /// use rowlock::{TableDef, Type, asc, desc};
@@ -26,13 +27,21 @@ pub struct TableDef {
     pub(super) columns: Vec<ColumnDef>,
     pub(super) key: Vec<KeyPart>,
     pub(super) indexes: Vec<IndexDef>,
+    pub(super) foreign_keys: Vec<ForeignKey>,
     pub(super) metadata: Vec<u8>,
 }
 
 impl TableDef {
     /// Starts a table with no columns. Names of tables, columns and indexes are case-sensitive.
     pub fn new(name: impl Into<String>) -> TableDef {
-        TableDef { name: name.into(), columns: Vec::new(), key: Vec::new(), indexes: Vec::new(), metadata: Vec::new() }
+        TableDef {
+            name: name.into(),
+            columns: Vec::new(),
+            key: Vec::new(),
+            indexes: Vec::new(),
+            foreign_keys: Vec::new(),
+            metadata: Vec::new(),
+        }
     }
 
     /// Adds a column that refuses NULL.
@@ -74,6 +83,14 @@ impl TableDef {
         self
     }
 
+    /// Adds a foreign key. Unless its columns, in order, lead the primary key or an index, the table also gets an index
+    /// on them, named after the key.
+    #[must_use]
+    pub fn foreign_key(mut self, key: ForeignKey) -> TableDef {
+        self.foreign_keys.push(key);
+        self
+    }
+
     /// Sets bytes of the application's own, which are stored with the definition and never interpreted.
     #[must_use]
     pub fn metadata(mut self, bytes: impl Into<Vec<u8>>) -> TableDef {
@@ -99,6 +116,11 @@ impl TableDef {
     /// The secondary indexes.
     pub fn indexes(&self) -> &[IndexDef] {
         &self.indexes
+    }
+
+    /// The foreign keys from this table to its parents.
+    pub fn foreign_keys(&self) -> &[ForeignKey] {
+        &self.foreign_keys
     }
 
     /// The bytes given to [`metadata`](Self::metadata), or none.

@@ -8,7 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_KEY_BYTES;
 use crate::schema::key::ENCODED_BYTES;
 use crate::schema::row::Field;
-use crate::schema::value::ValueRef;
+use crate::schema::value::{Value, ValueRef};
 
 impl TableSchema {
     /// Replaces `out` with a row's key in `index`. The index's `fields` must be admitted values, and `primary` is the
@@ -107,6 +107,13 @@ impl TableSchema {
         let start = out.len();
         let parts = self.indexes[index].parts.iter().map(|part| (part.info.column, &part.codec));
         self.layout.encode_from_key(parts, key, scratch, out).inspect_err(|_| out.truncate(start))
+    }
+
+    /// The first `parts` values of a key of `index`. A float comes back as its key has it: with one zero and one NaN.
+    pub fn key_values(&self, index: usize, key: &[u8], parts: usize) -> Result<Vec<Value>, Malformed> {
+        let (mut input, mut scratch) = (Decoder(key), Vec::new());
+        let parts = self.indexes[index].parts[..parts].iter();
+        parts.map(|part| part.codec.decode(&mut input, &mut scratch).map(Value::from)).collect()
     }
 
     /// A whole key or its leading parts, for a message: `(7, "ann")`. A `?` stands for bytes that are no value.

@@ -3,7 +3,9 @@
 mod admit;
 mod column_key;
 mod definition;
+mod foreign_key;
 mod keys;
+mod link;
 mod record;
 mod table;
 mod tagged;
@@ -13,6 +15,8 @@ mod validate;
 
 pub use column_key::ColumnKey;
 pub use definition::{ColumnDef, IndexDef, KeyPart, TableDef, asc, desc};
+pub use foreign_key::{Action, ForeignKey};
+pub(crate) use link::LinkShape;
 pub(crate) use table::{IndexSchema, PartInfo, TableSchema};
 
 use crate::base::error::Error;

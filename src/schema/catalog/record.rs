@@ -1,4 +1,5 @@
-//! A table's record in the dictionary: tagged fields, with a nested record for each column, index and key part.
+//! A table's record in the dictionary: tagged fields, with a nested record for each column, index, key part and
+//! foreign key.
 
 use std::iter;
 use std::mem::discriminant;
@@ -7,7 +8,7 @@ use foldhash::HashMap;
 
 use super::definition::{ColumnDef, IndexDef, KeyPart, PRIMARY, TableDef};
 use super::tagged::{Reader, Tag, Unknown, Writer};
-use super::{IndexSchema, TableSchema};
+use super::{Action, ForeignKey, IndexSchema, TableSchema};
 use crate::base::codec::Malformed;
 use crate::base::ids::{PageNo, SpaceId, TreeId};
 use crate::schema::value::Type;
@@ -17,6 +18,7 @@ const TABLE_SPACE: Tag = 4;
 const TABLE_NEXT_COLUMN_ID: Tag = 6;
 const TABLE_COLUMN: Tag = 8;
 const TABLE_INDEX: Tag = 10;
+const TABLE_FOREIGN_KEY: Tag = 12;
 const TABLE_METADATA: Tag = 1;
 
 const COLUMN_NAME: Tag = 2;
@@ -35,6 +37,17 @@ const INDEX_PART: Tag = 10;
 
 const PART_COLUMN_ID: Tag = 2;
 const PART_DESCENDING: Tag = 4;
+
+const FOREIGN_NAME: Tag = 2;
+const FOREIGN_COLUMN_ID: Tag = 4;
+const FOREIGN_PARENT: Tag = 6;
+const FOREIGN_PARENT_COLUMN: Tag = 8;
+const FOREIGN_ON_DELETE: Tag = 10;
+const FOREIGN_ON_UPDATE: Tag = 12;
+const FOREIGN_DEFERRED: Tag = 14;
+
+/// An action's stored code is its position here.
+const ACTIONS: [Action; 3] = [Action::Restrict, Action::Cascade, Action::SetNull];
 
 /// A type's stored code is its position here, so new types go at the end. Their parameters are stored apart.
 const TYPES: [Type; 17] = [
@@ -67,6 +80,7 @@ pub(super) struct RecordDetails {
     next_column_id: ColumnId,
     columns: Vec<ColumnDetails>,
     indexes: Vec<IndexDetails>,
+    foreign_keys: Vec<Unknown>,
     unknown: Unknown,
 }
 
@@ -95,6 +109,7 @@ impl RecordDetails {
             next_column_id: ColumnId(count),
             columns: (0..count).map(column).collect(),
             indexes: iter::once(def.key()).chain(def.indexes.iter().map(IndexDef::parts)).map(index).collect(),
+            foreign_keys: vec![Unknown::default(); def.foreign_keys.len()],
             unknown: Unknown::default(),
         }
     }
@@ -113,6 +128,9 @@ impl TableSchema {
         for (index, details) in self.indexes.iter().zip(&self.details.indexes) {
             record.bytes(TABLE_INDEX, &write_index(index, details, &self.details.columns));
         }
+        for (key, unknown) in self.def.foreign_keys.iter().zip(&self.details.foreign_keys) {
+            record.bytes(TABLE_FOREIGN_KEY, &write_foreign_key(key, unknown, self));
+        }
         if !self.def.metadata.is_empty() {
             record.bytes(TABLE_METADATA, &self.def.metadata);
         }
@@ -126,6 +144,7 @@ impl TableSchema {
         let next_column_id = ColumnId(record.number(TABLE_NEXT_COLUMN_ID)?);
         let metadata = record.optional(TABLE_METADATA)?.unwrap_or_default().to_vec();
         let (column_records, index_records) = (record.repeated(TABLE_COLUMN), record.repeated(TABLE_INDEX));
+        let key_records = record.repeated(TABLE_FOREIGN_KEY);
         let unknown = record.finish()?;
 
         let (columns, column_details): (Vec<_>, Vec<_>) =
@@ -140,10 +159,18 @@ impl TableSchema {
         if !indexes.first().is_some_and(|first| first.name == PRIMARY && first.unique) {
             return Err(Malformed("a table's record lacks its primary key"));
         }
-        let def = TableDef { name, columns, key: indexes.remove(0).parts, indexes, metadata };
+        let (foreign_keys, unknown_in_keys) =
+            key_records.into_iter().map(|bytes| read_foreign_key(bytes, &names)).collect::<Result<_, _>>()?;
+        let def = TableDef { name, columns, key: indexes.remove(0).parts, indexes, foreign_keys, metadata };
         let mut schema =
             TableSchema::new(def, space, &trees).map_err(|_| Malformed("a table's definition is not valid"))?;
-        schema.details = RecordDetails { next_column_id, columns: column_details, indexes: index_details, unknown };
+        schema.details = RecordDetails {
+            next_column_id,
+            columns: column_details,
+            indexes: index_details,
+            foreign_keys: unknown_in_keys,
+            unknown,
+        };
         Ok(schema)
     }
 }
@@ -210,7 +237,44 @@ fn read_index(
 
 fn read_part(bytes: &[u8], names: &HashMap<ColumnId, &str>) -> Result<(KeyPart, Unknown), Malformed> {
     let mut record = Reader::new(bytes)?;
-    let name =
-        names.get(&ColumnId(record.number(PART_COLUMN_ID)?)).ok_or(Malformed("an index has an unknown column"))?;
-    Ok((KeyPart { column: (*name).to_owned(), descending: record.flag(PART_DESCENDING)? }, record.finish()?))
+    let column = column_name(ColumnId(record.number(PART_COLUMN_ID)?), names)?;
+    Ok((KeyPart { column, descending: record.flag(PART_DESCENDING)? }, record.finish()?))
+}
+
+fn column_name(id: ColumnId, names: &HashMap<ColumnId, &str>) -> Result<String, Malformed> {
+    names.get(&id).map(|&name| name.to_owned()).ok_or(Malformed("an index or foreign key has an unknown column"))
+}
+
+fn write_foreign_key(key: &ForeignKey, unknown: &Unknown, table: &TableSchema) -> Vec<u8> {
+    let code = |action| ACTIONS.iter().position(|&known| known == action).expect("every action has a code") as u64;
+    let mut record = Writer::default();
+    record.bytes(FOREIGN_NAME, key.name.as_bytes());
+    for name in &key.columns {
+        record.number(FOREIGN_COLUMN_ID, table.details.columns[table.positions[name]].id.0);
+    }
+    record.bytes(FOREIGN_PARENT, key.parent.as_bytes());
+    for name in &key.parent_columns {
+        record.bytes(FOREIGN_PARENT_COLUMN, name.as_bytes());
+    }
+    record.number(FOREIGN_ON_DELETE, code(key.on_delete));
+    record.number(FOREIGN_ON_UPDATE, code(key.on_update));
+    record.flag(FOREIGN_DEFERRED, key.deferred);
+    record.finish(unknown)
+}
+
+fn read_foreign_key(bytes: &[u8], names: &HashMap<ColumnId, &str>) -> Result<(ForeignKey, Unknown), Malformed> {
+    let action =
+        |code: usize| ACTIONS.get(code).ok_or(Malformed("a foreign key has an action that needs a later rowlock"));
+    let mut record = Reader::new(bytes)?;
+    let ids = record.repeated_numbers(FOREIGN_COLUMN_ID)?;
+    let key = ForeignKey {
+        name: record.text(FOREIGN_NAME)?,
+        columns: ids.into_iter().map(|id| column_name(ColumnId(id), names)).collect::<Result<_, _>>()?,
+        parent: record.text(FOREIGN_PARENT)?,
+        parent_columns: record.repeated_texts(FOREIGN_PARENT_COLUMN)?,
+        on_delete: *action(record.number(FOREIGN_ON_DELETE)?)?,
+        on_update: *action(record.number(FOREIGN_ON_UPDATE)?)?,
+        deferred: record.flag(FOREIGN_DEFERRED)?,
+    };
+    Ok((key, record.finish()?))
 }

@@ -78,8 +78,15 @@ impl<'a> Reader<'a> {
     }
 
     pub fn text(&mut self, tag: Tag) -> Result<String, Malformed> {
-        let bytes = self.optional(tag)?.ok_or(MISSING)?;
-        String::from_utf8(bytes.to_vec()).map_err(|_| Malformed("a name in a table's record is not UTF-8"))
+        self.optional(tag)?.ok_or(MISSING).and_then(text)
+    }
+
+    pub fn repeated_numbers<T: TryFrom<u64>>(&mut self, tag: Tag) -> Result<Vec<T>, Malformed> {
+        self.repeated(tag).into_iter().map(|bytes| Decoder(bytes).varint()).collect()
+    }
+
+    pub fn repeated_texts(&mut self, tag: Tag) -> Result<Vec<String>, Malformed> {
+        self.repeated(tag).into_iter().map(text).collect()
     }
 
     /// Returns the fields that were not taken, unless one of them is required.
@@ -93,4 +100,8 @@ impl<'a> Reader<'a> {
         }
         Ok(Unknown(unknown.0))
     }
+}
+
+fn text(bytes: &[u8]) -> Result<String, Malformed> {
+    String::from_utf8(bytes.to_vec()).map_err(|_| Malformed("a name in a table's record is not UTF-8"))
 }

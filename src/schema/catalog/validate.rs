@@ -3,8 +3,9 @@
 use foldhash::{HashMap, HashSet};
 
 use super::definition::{ColumnDef, KeyPart, PRIMARY, TableDef};
+use super::{Action, ForeignKey};
 use crate::base::error::{Error, Result};
-use crate::base::limits::{MAX_COLUMNS, MAX_INDEXES, MAX_NAME_BYTES, MAX_VALUE_BYTES};
+use crate::base::limits::{MAX_COLUMNS, MAX_FOREIGN_KEYS, MAX_INDEXES, MAX_NAME_BYTES, MAX_VALUE_BYTES};
 use crate::schema::value::{Type, ValueRef};
 
 type Columns<'a> = HashMap<&'a str, &'a ColumnDef>;
@@ -15,10 +16,13 @@ impl TableDef {
         self.check_name("table", &self.name)?;
         let of_table = |what: &str| format!("{what} of table {:?}", self.name);
         check_limit(self.columns.len(), MAX_COLUMNS, || of_table("the number of columns"))?;
+        check_limit(self.foreign_keys.len(), MAX_FOREIGN_KEYS, || of_table("the number of foreign keys"))?;
         check_limit(self.indexes.len(), MAX_INDEXES, || of_table("the number of indexes"))?;
         check_limit(self.metadata.len(), MAX_VALUE_BYTES, || of_table("the length in bytes of the metadata"))?;
         let columns = self.check_columns()?;
         self.check_primary_key(&columns)?;
+        // Before the indexes, so that a bad key is not reported as a fault of the index that was added for it.
+        self.check_foreign_keys(&columns)?;
         self.check_indexes(&columns)
     }
 
@@ -55,7 +59,7 @@ impl TableDef {
         if self.key.is_empty() {
             return self.refuse("it has no primary key".into());
         }
-        self.check_parts("the primary key", &self.key, columns)?;
+        self.check_parts("the primary key", self.key.iter().map(KeyPart::column), columns)?;
         match self.key.iter().find(|part| columns[part.column()].nullable) {
             Some(part) => {
                 self.refuse(format!("column {:?} is in the primary key, and so cannot be nullable", part.column))
@@ -75,17 +79,43 @@ impl TableDef {
             if !names.insert(name) {
                 return self.refuse(format!("two indexes are named {name:?}"));
             }
-            if index.parts.is_empty() {
-                return self.refuse(format!("index {name:?} has no columns"));
-            }
-            self.check_parts(&format!("index {name:?}"), &index.parts, columns)?;
+            self.check_parts(&format!("index {name:?}"), index.parts.iter().map(KeyPart::column), columns)?;
         }
         Ok(())
     }
 
-    fn check_parts(&self, owner: &str, parts: &[KeyPart], columns: &Columns<'_>) -> Result<()> {
+    fn check_foreign_keys(&self, columns: &Columns<'_>) -> Result<()> {
+        let mut names = HashSet::default();
+        for key in &self.foreign_keys {
+            self.check_name("foreign key", &key.name)?;
+            if !names.insert(key.name()) {
+                return self.refuse(format!("two foreign keys are named {:?}", key.name));
+            }
+            self.check_foreign_key(key, columns)?;
+        }
+        Ok(())
+    }
+
+    /// Checks all that can be known without the parent's definition.
+    fn check_foreign_key(&self, key: &ForeignKey, columns: &Columns<'_>) -> Result<()> {
+        let owner = format!("foreign key {:?}", key.name);
+        self.check_parts(&owner, key.columns.iter().map(String::as_str), columns)?;
+        self.check_name("table", &key.parent)?;
+        key.parent_columns.iter().try_for_each(|name| self.check_name("column", name))?;
+        let (own, theirs) = (key.columns.len(), key.parent_columns.len());
+        if theirs != 0 && theirs != own {
+            return self.refuse(format!("{owner} has {own} column(s), but refers to {theirs}"));
+        }
+        let sets_null = [key.on_delete, key.on_update].contains(&Action::SetNull);
+        match key.columns.iter().find(|name| sets_null && !columns[name.as_str()].nullable) {
+            Some(name) => self.refuse(format!("{owner} would set column {name:?} to NULL, which it refuses")),
+            None => Ok(()),
+        }
+    }
+
+    fn check_parts<'a>(&self, owner: &str, names: impl Iterator<Item = &'a str>, columns: &Columns<'_>) -> Result<()> {
         let mut seen = HashSet::default();
-        for name in parts.iter().map(KeyPart::column) {
+        for name in names {
             if !columns.contains_key(name) {
                 return self.refuse(format!("{owner} names the unknown column {}", ValueRef::Text(name)));
             }
@@ -93,10 +123,13 @@ impl TableDef {
                 return self.refuse(format!("{owner} names column {name:?} twice"));
             }
         }
+        if seen.is_empty() {
+            return self.refuse(format!("{owner} has no columns"));
+        }
         Ok(())
     }
 
-    fn refuse<T>(&self, reason: String) -> Result<T> {
+    pub(super) fn refuse<T>(&self, reason: String) -> Result<T> {
         Err(Error::InvalidDefinition { table: self.name.clone(), reason })
     }
 }

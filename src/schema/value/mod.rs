@@ -90,6 +90,16 @@ impl<'a> ValueRef<'a> {
         matches!(self, ValueRef::Null)
     }
 
+    /// Whether two values of one column are one key, as all NaNs are.
+    #[inline]
+    pub(crate) fn has_key_of(&self, other: &ValueRef<'_>) -> bool {
+        match (*self, *other) {
+            (ValueRef::F32(a), ValueRef::F32(b)) if a.is_nan() => b.is_nan(),
+            (ValueRef::F64(a), ValueRef::F64(b)) if a.is_nan() => b.is_nan(),
+            _ => self == other,
+        }
+    }
+
     /// The bytes of a text or bytes value.
     #[inline]
     pub(crate) fn variable_bytes(&self) -> Option<&'a [u8]> {

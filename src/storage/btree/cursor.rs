@@ -3,64 +3,19 @@
 //! A cursor copies entries in batches that start small and double. It remembers only the range that is left, so the tree
 //! may change in any way between batches.
 
+use std::ops::Range;
+
 use zerocopy::IntoBytes;
 
 use super::Tree;
-use super::descent::Target;
-use crate::base::codec::{KeyBuf, Malformed};
+use super::range::{Direction, KeyRange, Stop};
+use crate::base::codec::KeyBuf;
 use crate::base::error::Result;
 use crate::base::ids::PageNo;
 use crate::storage::page::{Cell, Node, Slot};
 use crate::storage::store::Store;
 
 const FIRST_BATCH: usize = 8;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Direction {
-    Forward,
-    Backward,
-}
-
-/// The keys from `start` up to, but without, `end`. The default is all keys.
-#[derive(Clone, Default)]
-pub(crate) struct KeyRange {
-    pub start: KeyBuf,
-    pub end: Option<KeyBuf>,
-}
-
-impl KeyRange {
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.end.as_ref().is_some_and(|end| *end <= self.start)
-    }
-
-    /// Leaves out the keys below `start`.
-    #[inline]
-    pub fn start_at(&mut self, start: KeyBuf) {
-        if start > self.start {
-            self.start = start;
-        }
-    }
-
-    /// Leaves out the keys from `end` on.
-    #[inline]
-    pub fn end_at(&mut self, end: KeyBuf) {
-        if self.end.as_ref().is_none_or(|old| end < *old) {
-            self.end = Some(end);
-        }
-    }
-
-    /// Leaves out `key`, and the keys that a walk in `direction` meets before it.
-    pub fn pass(&mut self, mut key: KeyBuf, direction: Direction) {
-        match direction {
-            Direction::Forward => {
-                key.push(0);
-                self.start_at(key);
-            }
-            Direction::Backward => self.end_at(key),
-        }
-    }
-}
 
 pub(crate) struct Cursor {
     /// The keys that have not been copied yet.
@@ -84,13 +39,6 @@ enum Mark {
     None,
     InBatch(usize),
     Key(KeyBuf),
-}
-
-/// Where a batch stopped.
-enum Stop {
-    WithinLeaf(KeyBuf),
-    AtFence(KeyBuf),
-    AtEnd,
 }
 
 impl Cursor {
@@ -202,39 +150,19 @@ impl Cursor {
         self.next = 0;
         while self.batch.is_empty() && !self.rest.is_empty() {
             let Cursor { rest, direction, batch_len, batch, prefix, .. } = self;
-            let target = match direction {
-                Direction::Forward => Target::At(&rest.start),
-                Direction::Backward => Target::Below(rest.end.as_deref()),
-            };
+            let target = rest.target(*direction);
             let copy = |leaf: Node<'_>| copy_batch(leaf, rest, *direction, *batch_len, prefix, batch);
             // Only the start of a walk counts as a use, so that a long scan does not keep its pages in the pool.
             let read = tree.read_leaf(store, target, std::mem::take(&mut self.is_fresh), copy);
             let (stop, leaf) = read.inspect_err(|_| self.batch.clear())?; // An earlier try may have left a torn copy.
-            if !self.move_to(stop) {
+            if let Err(damage) = self.rest.move_to(stop, self.direction) {
                 self.batch.clear();
-                return Err(tree.corrupt(store, leaf, Malformed("keys are out of order")));
+                return Err(tree.corrupt(store, leaf, damage));
             }
             self.leaf = leaf;
         }
         self.batch_len = self.batch_len.saturating_mul(2);
         Ok(!self.batch.is_empty())
-    }
-
-    /// Returns false if that is no progress, as in a damaged leaf.
-    fn move_to(&mut self, stop: Stop) -> bool {
-        let KeyRange { start, end } = &mut self.rest;
-        match (stop, self.direction) {
-            (Stop::AtEnd, _) => *end = Some(KeyBuf::new()),
-            (Stop::WithinLeaf(key), Direction::Forward) if key >= *start => self.rest.pass(key, Direction::Forward),
-            (Stop::AtFence(key), Direction::Forward) if key > *start => *start = key,
-            (Stop::WithinLeaf(key) | Stop::AtFence(key), Direction::Backward)
-                if end.as_ref().is_none_or(|end| key < *end) =>
-            {
-                *end = Some(key);
-            }
-            _ => return false,
-        }
-        true
     }
 }
 
@@ -248,14 +176,9 @@ fn copy_batch(
     prefix: &mut KeyBuf,
     batch: &mut Vec<u64>,
 ) -> Stop {
-    // The bound that led here lies within the fences, so it has the leaf's prefix. The other one may lie beyond them.
-    let near =
-        if direction == Direction::Forward { &range.start[..] } else { range.end.as_deref().unwrap_or_default() };
     prefix.clear();
-    prefix.extend_from_slice(near.get(..leaf.prefix_len()).unwrap_or_default());
-    let find = |bound: &KeyBuf| bound.starts_with(prefix).then(|| leaf.lower_bound(bound));
-    let first = find(&range.start).unwrap_or(0);
-    let end = range.end.as_ref().and_then(find).unwrap_or(leaf.count()).max(first);
+    prefix.extend_from_slice(range.prefix_in(leaf, direction));
+    let in_range @ Range { start: first, end } = range.slots_in(leaf, prefix);
     let len = (end - first).min(most);
     let slots = if direction == Direction::Forward { first..first + len } else { end - len..end };
 
@@ -272,9 +195,5 @@ fn copy_batch(
         leaf.append_suffix(if direction == Direction::Forward { slots.end - 1 } else { slots.start }, &mut last);
         return Stop::WithinLeaf(last);
     }
-    match direction {
-        Direction::Forward if end == leaf.count() => leaf.upper_fence().map_or(Stop::AtEnd, Stop::AtFence),
-        Direction::Backward if first == 0 => Stop::AtFence(leaf.lower_fence()),
-        _ => Stop::AtEnd,
-    }
+    Stop::after(leaf, &in_range, direction)
 }

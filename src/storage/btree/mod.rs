@@ -8,13 +8,16 @@
 
 mod cursor;
 mod descent;
+mod frontier;
 mod leaf;
 mod merge;
+mod range;
 mod split;
 mod verify;
 
-pub(crate) use cursor::{Cursor, Direction, KeyRange};
-pub(crate) use leaf::Leaf;
+pub(crate) use cursor::Cursor;
+pub(crate) use frontier::Next;
+pub(crate) use range::{Direction, KeyRange};
 
 use super::mtr::Mtr;
 use super::page::NodeBuilder;

@@ -22,6 +22,7 @@ pub(crate) struct Bounds {
     /// The leading parts that are fixed, and how many they are.
     prefix: KeyBuf,
     fixed: usize,
+    has_null: bool,
     has_range: bool,
 }
 
@@ -37,8 +38,15 @@ impl Bounds {
         }
         schema.search_key(index, self.fixed, values, &mut self.prefix)?;
         self.fixed += values.len();
+        self.has_null |= values.iter().any(ValueRef::is_null);
         self.keys = keys_with_prefix(self.prefix.clone());
         Ok(())
+    }
+
+    /// Whether at most one row can be within the bounds.
+    pub fn is_point(&self, schema: &TableSchema, index: usize) -> bool {
+        let its = &schema.indexes()[index];
+        self.fixed == schema.part_count(index) || its.unique && !self.has_null && self.fixed >= its.columns().len()
     }
 
     /// Encodes one end of a range over the parts after the fixed ones.

@@ -74,6 +74,12 @@ impl Walk {
         self.cursor.take_marked_key()
     }
 
+    /// The buffer in which a locking scan, which does its own walking, puts the current row.
+    pub fn buffer(&mut self) -> &mut RowBuf {
+        self.in_cursor = false;
+        &mut self.row
+    }
+
     pub fn leaf(&self) -> PageNo {
         self.cursor.leaf()
     }
@@ -125,27 +131,32 @@ impl Walk {
     #[inline(always)]
     pub fn row<'a>(&'a self, table: &'a Arc<Table>) -> RowRef<'a> {
         let cell = if self.in_cursor { self.cursor.value() } else { &self.row.cell };
-        RowRef { table, body: Stamp::split(cell).1, extras: &self.row.extras }
+        RowRef { table, cell, extras: &self.row.extras }
     }
 
     /// A row that needs more than its copy: an older version, or long values.
     #[cold]
     fn visit_row(&mut self, sight: &Sight<'_>, table: &Table, stamp: Stamp, want: Want) -> Result<bool> {
-        let mut found = (!stamp.deleted).then_some(Found { stamp, leaf: self.cursor.leaf() });
-        let (seen, own) = (sight.sees(stamp.writer), sight.own == Some(stamp.writer));
-        if !seen {
-            let mut key = KeyBuf::new();
-            self.cursor.key(&mut key);
-            let older = sight.read_older(table.rows(), &key, &mut self.row.cell)?;
-            found = if own { older.and(found) } else { older };
+        let (mut key, content) = (KeyBuf::new(), sight.for_content());
+        if sight.sees(stamp.writer) && (stamp.deleted || want == Want::Count) {
+            return Ok(!stamp.deleted);
         }
-        if seen || own {
+        if sight.sees(stamp.writer) && !sight.is_dirty() {
             self.row.cell.set(self.cursor.value());
+            return self
+                .row
+                .complete(&sight.system.store, table, Found { stamp, leaf: self.cursor.leaf() })
+                .map(|()| true);
         }
-        match found {
-            Some(found) if want == Want::Rows => self.row.complete(&sight.system.store, table, found).map(|()| true),
-            _ => Ok(found.is_some()),
+        self.cursor.key(&mut key);
+        let differs = sight.own == Some(stamp.writer) && content.own_before != sight.own_before;
+        if differs || want == Want::Count {
+            let was_there = sight.read_older(table.rows(), &key, &mut self.row.cell)?.is_some();
+            if !was_there || want == Want::Count {
+                return Ok(was_there && !(differs && stamp.deleted));
+            }
         }
+        read::get(&content, table, &key, &mut self.row)
     }
 
     fn visit_entry(&mut self, sight: &Sight<'_>, table: &Arc<Table>, stamp: Stamp, want: Want) -> Result<bool> {
@@ -157,7 +168,7 @@ impl Walk {
             return Ok(false);
         }
         // Otherwise the transaction may have changed the row since the scan began.
-        let is_current = sight.sees(stamp.writer);
+        let is_current = entry.is_decisive(sight);
         if is_current && want == Want::Count {
             return Ok(true);
         }
@@ -174,7 +185,7 @@ impl Walk {
         if self.prefetched == 0 && !self.cursor.is_between_batches() {
             self.prefetch_rows(sight, table);
         }
-        let found = read::get(&Sight { own_before: None, ..*sight }, table, entry.primary_key(table)?, &mut self.row)?;
+        let found = read::get(&sight.for_content(), table, entry.primary_key(table)?, &mut self.row)?;
         if is_current && !found {
             return Err(table.corrupt_index(
                 entry.index,

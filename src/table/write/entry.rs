@@ -1,15 +1,15 @@
-//! Locking or writing one entry of one index: the lock, the undo record and the change, under one latch.
+//! Writing one entry of one index: the lock, the undo record and the change, under one latch.
 
-use super::Writer;
+use super::locking::Attempt;
+use super::{Buffers, Writer};
 use crate::base::error::Result;
 use crate::base::ids::PageNo;
-use crate::base::sync::Arc;
-use crate::storage::btree::Leaf;
-use crate::storage::buffer::{Exclusive, Guard, Shared};
+use crate::storage::btree::KeyRange;
+use crate::storage::buffer::Exclusive;
 use crate::storage::mtr::Mtr;
 use crate::storage::space::Need;
 use crate::table::open_table::PRIMARY;
-use crate::txn::lock::{LockName, Locker, Mode, Wait};
+use crate::txn::lock::{Ask, Blocked, LockMode};
 use crate::txn::stamp::Stamp;
 use crate::txn::undo::{Action, Delta};
 use crate::txn::versions::Found;
@@ -24,12 +24,13 @@ pub(crate) enum Expect {
 
 #[derive(Clone, Copy)]
 pub(super) enum Change<'a> {
-    /// A secondary entry has no body.
-    Put {
-        body: &'a [u8],
-        spilled: bool,
-    },
+    Put { body: &'a [u8], spilled: bool },
     Delete,
+}
+
+impl Change<'_> {
+    /// A secondary entry has no body.
+    pub const ADD_ENTRY: Change<'static> = Change::Put { body: &[], spilled: false };
 }
 
 /// How a write went.
@@ -41,92 +42,10 @@ pub(super) struct Outcome {
     pub leaf: PageNo,
 }
 
-/// The result of one try, which ends with no latch held.
-pub(super) enum Attempt<T> {
-    Done(T),
-    Blocked(Wait),
-}
-
 impl Writer<'_> {
-    /// Tries until `attempt` is not blocked by a lock in `index`.
-    #[inline]
-    pub(super) fn persist<T>(
-        &mut self,
-        index: usize,
-        mut attempt: impl FnMut(&mut Self) -> Result<Attempt<T>>,
-    ) -> Result<T> {
-        loop {
-            match attempt(self)? {
-                Attempt::Done(result) => return Ok(result),
-                Attempt::Blocked(wait) => self.session.wait(self.system, self.table, index, wait)?,
-            }
-        }
-    }
-
-    /// Copies the latched entry into the `replaced` buffer, and returns its stamp.
-    #[inline]
-    fn examine<'a>(&mut self, index: usize, leaf: &Leaf<'_, impl Guard<'a>>) -> Result<Option<Stamp>> {
-        let replaced = &mut self.buffers.replaced;
-        leaf.value(replaced)
-            .then(|| Stamp::of(replaced))
-            .transpose()
-            .map_err(|damage| self.table.corrupt_index(index, leaf.page(), damage))
-    }
-
-    #[inline]
-    fn is_own(&self, stamp: Option<Stamp>) -> bool {
-        stamp.is_some_and(|stamp| Some(stamp.writer) == self.session.trx.id())
-    }
-
-    #[inline]
-    fn active_writer(&self, stamp: Option<Stamp>) -> Option<Arc<Locker>> {
-        self.system.registry.active(stamp?.writer)
-    }
-
-    /// A row that has changed since the view is a conflict, even if the change deleted it.
-    #[inline]
-    fn check_conflict(&mut self, index: usize, key: &[u8], stamp: Option<Stamp>) -> Result<()> {
-        match stamp {
-            Some(stamp) if index == PRIMARY && self.session.trx.conflicts_with(stamp.writer) => {
-                Err(self.session.write_conflict(self.table, key))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Asks for an explicit lock on a latched entry, unless the transaction wrote it.
-    fn request(&mut self, index: usize, key: &[u8], stamp: Option<Stamp>, mode: Mode) -> Option<Wait> {
-        if self.is_own(stamp) {
-            return None;
-        }
-        let (name, writer) = (LockName::new(self.table.trees[index].id, key), self.active_writer(stamp));
-        self.system.locks.lock(self.session.trx.locker(self.system), name, mode, writer)
-    }
-
-    /// Locks an entry and leaves its newest value in the `replaced` buffer. A key that has no entry, and no writer who
-    /// might bring one back, is locked only if `even_absent`.
-    pub(super) fn try_lock(
-        &mut self,
-        index: usize,
-        key: &[u8],
-        mode: Mode,
-        even_absent: bool,
-    ) -> Result<Attempt<Option<Found>>> {
-        let leaf = self.table.trees[index].leaf::<Shared<'_>>(&self.system.store, key)?;
-        let stamp = self.examine(index, &leaf)?;
-        let found = stamp.filter(|stamp| !stamp.deleted).map(|stamp| Found { stamp, leaf: leaf.page() });
-        if (found.is_some() || even_absent || self.active_writer(stamp).is_some())
-            && let Some(wait) = self.request(index, key, stamp, mode)
-        {
-            return Ok(Attempt::Blocked(wait));
-        }
-        self.check_conflict(index, key, stamp)?;
-        Ok(Attempt::Done(found))
-    }
-
     #[inline]
     pub(super) fn write(&mut self, index: usize, key: &[u8], change: Change<'_>, expect: Expect) -> Result<Outcome> {
-        self.persist(index, |this| this.try_write(index, key, change, expect))
+        self.persist(|this| this.try_write(index, key, change, expect))
     }
 
     pub(super) fn try_write(
@@ -136,30 +55,31 @@ impl Writer<'_> {
         change: Change<'_>,
         expect: Expect,
     ) -> Result<Attempt<Outcome>> {
-        let (system, tree) = (self.system, &self.table.trees[index]);
+        let (system, table, tree) = (self.system, self.table, &self.table.trees[index]);
         let need = if matches!(change, Change::Delete) { Need::CleanUp } else { Need::Ordinary };
         loop {
-            let (writer, log) = self.session.trx.writer(system, need)?;
-            let undo = (index == PRIMARY).then(|| log.end());
+            let undo = Some(self.session.trx.log(system, need)?.end()).filter(|_| index == PRIMARY);
             let room = system.store.room()?;
             let leaf = tree.leaf::<Exclusive<'_>>(&system.store, key)?;
-            let old = self.examine(index, &leaf)?;
+            let old = leaf.value(&mut self.buffers.replaced).then(|| Stamp::of(&self.buffers.replaced));
+            let old = old.transpose().map_err(|damage| table.corrupt_index(index, leaf.page(), damage))?;
             let found = old.filter(|old| !old.deleted).map(|stamp| Found { stamp, leaf: leaf.page() });
             let written = expect == Expect::Either || (expect == Expect::Present) == found.is_some();
-            if let Some(wait) = self.clear(index, key, old, expect, written) {
-                return Ok(Attempt::Blocked(wait));
+            if let Some(blocked) = self.clear(index, key, old, expect, written) {
+                return Ok(Attempt::Blocked(blocked));
             }
-            self.check_conflict(index, key, old)?;
+            old.map_or(Ok(()), |old| self.check_conflict(index, key, old))?;
             let outcome = Outcome { found, written, leaf: leaf.page() };
             if !written {
+                found.is_none().then(|| self.lock_gap(index, || KeyRange::only(key)));
                 return Ok(Attempt::Done(outcome));
             }
 
-            let super::Buffers { replaced, value, undo: record, .. } = &mut *self.buffers;
+            let (trx, Buffers { replaced, value, undo: record, .. }) = (&mut self.session.trx, &mut *self.buffers);
             let (stamp, body) = match change {
-                Change::Put { body, spilled } => (Stamp { writer, deleted: false, spilled }, body),
+                Change::Put { body, spilled } => (Stamp { writer: trx.id(), deleted: false, spilled }, body),
                 // The body stays, so that older versions need no copy of it.
-                Change::Delete => (Stamp { writer, deleted: true, spilled: false }, Stamp::split(replaced).1),
+                Change::Delete => (Stamp { writer: trx.id(), deleted: true, spilled: false }, Stamp::split(replaced).1),
             };
             value.clear();
             stamp.encode(undo, value);
@@ -171,11 +91,11 @@ impl Writer<'_> {
             if !leaf.fits(value.len()) {
                 drop((leaf, room));
                 tree.split(&system.store, key, value.len(), need)?;
-            } else if !self.session.trx.describe(tree, action, record) {
+            } else if !trx.describe(tree, action, record) {
                 drop((leaf, room));
-                self.session.trx.extend_log(system, need)?;
+                trx.extend_log(system, need)?;
             } else {
-                let tail = self.session.trx.latch_tail(system)?;
+                let tail = trx.latch_tail(system)?;
                 let mut mtr = Mtr::start(room);
                 leaf.put(&mut mtr, replaced, value);
                 tail.push(&mut mtr, record);
@@ -187,18 +107,20 @@ impl Writer<'_> {
 
     /// Makes sure that no other transaction has a say over the latched entry. `writes` is whether it is as expected.
     #[inline]
-    fn clear(&mut self, index: usize, key: &[u8], old: Option<Stamp>, expect: Expect, writes: bool) -> Option<Wait> {
-        if self.is_own(old) {
+    fn clear(&self, index: usize, key: &[u8], old: Option<Stamp>, expect: Expect, writes: bool) -> Option<Blocked> {
+        if old.is_some_and(|old| self.is_own(old)) {
             return None;
         }
-        let writer = self.active_writer(old);
-        if expect == Expect::Absent && (!writes || writer.is_some()) {
-            // A duplicate needs only to stay one, so it takes, and leaves, a shared lock.
-            return self.request(index, key, old, Mode::Shared);
+        let (writer, is_live) = (old.and_then(|old| self.other_writer(old)), old.is_some_and(|old| !old.deleted));
+        let request = |mode, keeps, inserts, writer| {
+            let ask = Ask { mode, keeps, inserts, waits: true };
+            self.system.locks.request(self.session.trx.locker(), self.table.trees[index].id, key, ask, writer)
+        };
+        // A duplicate needs only to stay one, so it takes, and leaves, a shared lock.
+        if expect == Expect::Absent && (is_live || writer.is_some()) {
+            let blocked = request(LockMode::Shared, is_live, false, writer);
+            return blocked.or_else(|| writes.then(|| request(LockMode::Exclusive, false, true, None))?);
         }
-        if !writes && writer.is_none() {
-            return None;
-        }
-        self.system.locks.clear_to_write(self.session.trx.locker(self.system), self.table.trees[index].id, key, writer)
+        (writes || writer.is_some()).then(|| request(LockMode::Exclusive, false, writes && !is_live, writer))?
     }
 }

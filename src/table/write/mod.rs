@@ -3,7 +3,12 @@
 //! W1. A row is written before its secondary entries, so the row's lock covers them.
 //! W2. A call that fails part of the way leaves its changes in the undo log. The caller rolls them back.
 
+mod cascade;
+mod deferred;
 mod entry;
+mod locking;
+mod locking_scan;
+mod parents;
 mod rows;
 mod unique;
 
@@ -15,9 +20,13 @@ use super::session::Session;
 use crate::base::error::Result;
 use crate::base::sync::Arc;
 use crate::storage::page::CellBuf;
+use crate::txn::lock::LockMode;
 use crate::txn::system::System;
 
+pub(crate) use deferred::check_deferred;
 pub(crate) use entry::Expect;
+pub(crate) use locking::WhenBusy;
+pub(crate) use locking_scan::LockingScan;
 
 /// One call's access to one table.
 pub(crate) struct Writer<'a> {
@@ -30,12 +39,13 @@ pub(crate) struct Writer<'a> {
 /// Kept for each thread, so that a write allocates nothing.
 #[derive(Default)]
 pub(crate) struct Buffers {
-    /// The value that the last write of an entry replaced.
+    /// The value that the last lock or write of an entry found.
     replaced: CellBuf,
     value: Vec<u8>,
     pub undo: Vec<u8>,
     body: Vec<u8>,
     old_rows: Vec<RowBuf>,
+    cascades: Vec<cascade::Cascade>,
 }
 
 thread_local! {
@@ -47,20 +57,36 @@ impl Buffers {
     pub fn with<T>(work: impl FnOnce(&mut Buffers) -> T) -> T {
         let mut buffers = BUFFERS.try_with(Cell::take).ok().flatten().unwrap_or_default();
         let result = work(&mut buffers);
+        buffers.cascades = Vec::new();
         let _ = BUFFERS.try_with(|spare| spare.set(Some(buffers)));
         result
     }
 }
 
 impl Writer<'_> {
+    /// Runs `work`, which locks rows of `table` in `mode` at most, and then the cascades that it has set off.
     #[inline]
     pub fn with<T>(
         system: &System,
         session: &mut Session,
         table: &Arc<Table>,
+        mode: LockMode,
         work: impl FnOnce(&mut Writer<'_>) -> Result<T>,
     ) -> Result<T> {
-        session.enter(system, table)?;
-        Buffers::with(|buffers| work(&mut Writer { system, session, table, buffers }))
+        session.enter(system, table, mode)?;
+        Buffers::with(|buffers| {
+            let mut writer = Writer { system, session, table, buffers };
+            let result = work(&mut writer)?;
+            while let Some(cascade) = writer.buffers.cascades.pop() {
+                writer.cascade(cascade)?;
+            }
+            Ok(result)
+        })
+    }
+
+    /// The same call's access to another table.
+    fn on<'b>(&'b mut self, table: &'b Arc<Table>, mode: LockMode) -> Result<Writer<'b>> {
+        self.session.enter(self.system, table, mode)?;
+        Ok(Writer { system: self.system, session: self.session, table, buffers: self.buffers })
     }
 }

@@ -7,31 +7,24 @@
 use std::hash::BuildHasher;
 
 use super::Writer;
-use super::entry::{Attempt, Change, Expect, Outcome};
-use crate::base::codec::KeyBuf;
+use super::entry::{Change, Expect, Outcome};
+use super::locking::{Attempt, Locking};
 use crate::base::error::{Error, Result};
-use crate::storage::btree::{Cursor, Direction};
+use crate::storage::btree::Direction;
 use crate::table::scan::keys_with_prefix;
-use crate::txn::lock::Mode;
 
 impl Writer<'_> {
     /// Adds an entry, of which no other row may share the first `unique_len` bytes.
     pub(super) fn add_unique(&mut self, index: usize, key: &[u8], unique_len: usize) -> Result<Outcome> {
         let (table, value) = (self.table, &key[..unique_len]);
         let hash = foldhash::quality::FixedState::default().hash_one((index, value));
-        self.persist(index, |this| {
+        self.persist(|this| {
             let _guard = table.unique_guards[hash as usize % table.unique_guards.len()].lock();
-            let (mut cursor, mut other) =
-                (Cursor::new(keys_with_prefix(value.into()), Direction::Forward), KeyBuf::new());
-            while cursor.advance(&this.system.store, &table.trees[index])? {
-                cursor.key(&mut other);
-                match this.try_lock(index, &other, Mode::Shared, false)? {
-                    Attempt::Blocked(wait) => return Ok(Attempt::Blocked(wait)),
-                    Attempt::Done(Some(_)) => return Err(this.duplicate(index, value)),
-                    Attempt::Done(None) => {}
-                }
+            match this.try_lock_next(index, &mut keys_with_prefix(value.into()), Direction::Forward, Locking::CHECK)? {
+                Attempt::Blocked(blocked) => Ok(Attempt::Blocked(blocked)),
+                Attempt::Done(Some(_)) => Err(this.duplicate(index, value)),
+                Attempt::Done(None) => this.try_write(index, key, Change::ADD_ENTRY, Expect::Absent),
             }
-            this.try_write(index, key, Change::Put { body: &[], spilled: false }, Expect::Absent)
         })
     }
 

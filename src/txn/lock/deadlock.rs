@@ -1,25 +1,32 @@
 //! Finding deadlocks. A waiter searches just before it sleeps, so every cycle is found by the one who closes it.
 
+use std::cmp::Reverse;
+
 use super::locker::Locker;
+use super::report::LockInfo;
 use super::table::LockTable;
-use crate::base::sync::Arc;
+use crate::base::sync::{Arc, Ordering::Relaxed};
+
+/// A longer cycle is described only this far.
+const DESCRIBED: usize = 8;
 
 /// A waiter on the path that the search is following, and those of its blockers that are still to be followed.
 struct Visit {
     waiter: Arc<Locker>,
-    weight: u64,
+    lock: LockInfo,
     blockers: Vec<Arc<Locker>>,
 }
 
 impl LockTable {
     /// Wakes a victim in each cycle through `me`: the member with least to undo, and among equals the youngest.
     pub(super) fn break_cycles(&self, me: &Arc<Locker>) {
-        let _search = self.deadlock_search.lock();
-        while let Some(cycle) = self.find_cycle(me) {
-            let victim = cycle.iter().min_by_key(|visit| (visit.weight, std::cmp::Reverse(visit.waiter.id)));
-            let ids: Vec<_> = cycle.iter().map(|visit| visit.waiter.id.to_string()).collect();
-            if let Some(waiting) = &mut victim.expect("a cycle has members").waiter.state.lock().waiting {
-                waiting.victim_of = Some(format!("transactions {} each wait for the next", ids.join(", ")));
+        let mut last_deadlock = self.last_deadlock.lock();
+        while let Some(mut cycle) = self.find_cycle(me) {
+            let cost = |&at: &usize| (cycle[at].waiter.changes.load(Relaxed), Reverse(cycle[at].waiter.id));
+            let victim = (0..cycle.len()).min_by_key(cost).expect("a cycle has members");
+            cycle.rotate_left(victim);
+            if let Some(waiting) = &mut cycle[0].waiter.state.lock().waiting {
+                waiting.victim_of = Some(last_deadlock.insert(describe(&cycle)).clone());
                 waiting.signal.urge();
             }
         }
@@ -39,13 +46,24 @@ impl LockTable {
         None
     }
 
-    /// Nothing if the transaction is running, or is about to give up.
     fn visit(&self, waiter: Arc<Locker>) -> Option<Visit> {
-        let waiting = waiter.state.lock().waiting.clone().filter(|waiting| waiting.victim_of.is_none())?;
-        let blockers = self.with_queue(&waiting.name, |queue| {
-            let is_waiting = waiter.state.lock().waiting.as_ref().is_some_and(|now| now.name == waiting.name);
-            is_waiting.then(|| queue.blockers(waiter.id, waiting.mode))
-        })?;
-        Some(Visit { waiter, weight: waiting.weight, blockers })
+        let (waiting, mut blockers) = self.blockers_of(&waiter)?;
+        blockers.reverse(); // Holders are followed first, so that a bystander in the queue is not made the victim.
+        Some(Visit { waiter, lock: waiting.info?, blockers })
     }
+
+    pub fn last_deadlock(&self) -> Option<String> {
+        self.last_deadlock.lock().clone()
+    }
+}
+
+/// The victim comes first.
+fn describe(cycle: &[Visit]) -> String {
+    let next = cycle.iter().cycle().skip(1);
+    let describe = |(visit, next): (&Visit, &Visit)| {
+        format!("transaction {} waits for transaction {} over {}", visit.waiter.id, next.waiter.id, visit.lock)
+    };
+    let mut waits: Vec<_> = cycle.iter().zip(next).take(DESCRIBED).map(describe).collect();
+    waits.extend((cycle.len() > DESCRIBED).then(|| format!("{} more wait in turn", cycle.len() - DESCRIBED)));
+    format!("{}; transaction {} was rolled back", waits.join("; "), cycle[0].waiter.id)
 }

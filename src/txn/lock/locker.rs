@@ -2,12 +2,21 @@
 
 use smallvec::SmallVec;
 
-use super::queue::{LockName, Mode};
+use super::mode::LockMode;
+use super::queue::LockName;
+use super::wait::Waiting;
+use crate::base::clock::Instant;
 use crate::base::ids::{TreeId, TrxId};
-use crate::base::sync::{Arc, Mutex, Signal};
+use crate::base::limits::LOCK_BUDGET;
+use crate::base::sync::{Arc, AtomicU64, AtomicUsize, Mutex, Ordering::SeqCst};
+use crate::txn::options::Isolation;
 
 pub(crate) struct Locker {
     pub id: TrxId,
+    pub isolation: Isolation,
+    pub started: Instant,
+    /// How many changes a rollback would undo.
+    pub changes: AtomicU64,
     pub(super) state: Mutex<LockerState>,
 }
 
@@ -15,38 +24,58 @@ pub(crate) struct Locker {
 pub(super) struct LockerState {
     /// It is giving up its locks, and takes no more.
     pub ended: bool,
-    /// The name of every request that it has made. Some may have been withdrawn.
+    pub cancelled: bool,
+    /// The name of each of its requests. Some may have been withdrawn.
     pub requested: Vec<LockName>,
-    /// The tables in which it locks or writes rows. This is a shared lock on each, until someone needs it explicit.
-    pub tables: SmallVec<[TreeId; 4]>,
-    pub waiting: Option<Waiting>,
+    /// How much of its budget it has spent.
+    spent: usize,
+    /// The trees in which it holds ranges.
+    pub ranges_in: Vec<TreeId>,
+    /// Its intention locks on tables that nobody wanted whole. Whoever later does makes them explicit.
+    pub intentions: SmallVec<[(TreeId, LockMode); 3]>,
+    /// The counts that it has raised, of those who want a table whole.
+    pub wants_whole: Vec<Arc<AtomicUsize>>,
+    pub waiting: Option<Box<Waiting>>,
 }
 
-#[derive(Clone)]
-pub(super) struct Waiting {
-    pub name: LockName,
-    pub mode: Mode,
-    /// How much it would have to undo.
-    pub weight: u64,
-    pub signal: Arc<Signal>,
-    /// The cycle that it has been chosen to break.
-    pub victim_of: Option<String>,
+impl LockerState {
+    /// Pays for one more separate lock, if the budget allows. A long key counts as several.
+    pub fn spend(&mut self, key_len: usize) -> bool {
+        let allowed = self.spent < LOCK_BUDGET;
+        self.spent += usize::from(allowed) * (1 + key_len / 64);
+        allowed
+    }
 }
 
 impl Locker {
-    pub fn new(id: TrxId) -> Arc<Locker> {
-        Arc::new(Locker { id, state: Mutex::default() })
+    pub fn new(id: TrxId, isolation: Isolation, started: Instant) -> Arc<Locker> {
+        Arc::new(Locker { id, isolation, started, changes: 0.into(), state: Mutex::default() })
     }
 
-    /// Notes the use of a table, unless someone wants it exclusively. They say so before they look for notes.
-    pub fn note_table(&self, table: TreeId, is_wanted: impl FnOnce() -> bool) -> bool {
+    /// Takes an intention lock by noting it, unless someone wants the table whole.
+    pub fn note_intention(&self, table: TreeId, mode: LockMode, wanted_whole: &AtomicUsize) -> bool {
         let mut state = self.state.lock();
-        let free = !is_wanted();
-        state.tables.extend(free.then_some(table));
+        let free = wanted_whole.load(SeqCst) == 0;
+        state.intentions.extend(free.then_some((table, mode)));
         free
     }
 
-    pub fn uses_table(&self, table: TreeId) -> bool {
-        self.state.lock().tables.contains(&table)
+    /// Sends others' intention locks on a table through its queue until this transaction ends. It comes before the look
+    /// for those already noted.
+    pub fn want_whole(&self, wanted_whole: &Arc<AtomicUsize>) {
+        wanted_whole.fetch_add(1, SeqCst);
+        self.state.lock().wants_whole.push(wanted_whole.clone());
+    }
+
+    /// The strongest intention that it has noted on a table.
+    pub fn intention_on(&self, table: TreeId) -> Option<LockMode> {
+        self.state.lock().intentions.iter().rfind(|(noted, _)| *noted == table).map(|&(_, mode)| mode)
+    }
+
+    /// Ends its wait for a lock, and any later one.
+    pub fn cancel(&self) {
+        let mut state = self.state.lock();
+        state.cancelled = true;
+        state.waiting.iter().for_each(|waiting| waiting.signal.urge());
     }
 }

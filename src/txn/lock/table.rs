@@ -1,17 +1,19 @@
-//! The lock table: a sharded hash of queues.
+//! The lock table: a sharded hash of queues, and the ranges beside it.
 
 use std::collections::hash_map::Entry;
 use std::hash::BuildHasher;
 
 use smallvec::SmallVec;
 
-use super::locker::{Locker, Waiting};
-use super::queue::{LockName, Mode, Queue, Request};
-use crate::base::clock::{self, Duration};
-use crate::base::error::Error;
-use crate::base::health::Health;
+use super::locker::Locker;
+use super::mode::LockMode;
+use super::queue::{LockName, Purpose, Queue, Request};
+use super::ranges::{Passage, Ranges};
+use super::wait::{Blocked, Waiting};
 use crate::base::ids::TreeId;
-use crate::base::sync::{Arc, AtomicBool, AtomicUsize, CachePadded, Mutex, Ordering::Relaxed, Signal};
+use crate::base::sync::Ordering::{Relaxed, SeqCst};
+use crate::base::sync::{Arc, AtomicBool, AtomicUsize, CachePadded, Mutex, Signal};
+use crate::storage::btree::KeyRange;
 
 const SHARDS: usize = 128;
 /// An empty shard with room for more than this gives its memory back.
@@ -28,29 +30,46 @@ struct Shard {
 
 pub(crate) struct LockTable {
     shards: Box<[CachePadded<Shard>]>,
-    pub(super) deadlock_search: Mutex<()>,
-    waits: AtomicUsize,
+    pub(super) ranges: Ranges,
+    /// Held to search for a deadlock. It describes the last one found.
+    pub(super) last_deadlock: CachePadded<Mutex<Option<String>>>,
+    pub(super) waits: CachePadded<AtomicUsize>,
 }
 
-/// A queued request. Release every latch, and pass it to [`LockTable::wait`].
-#[must_use]
-pub(crate) struct Wait {
-    pub name: LockName,
-    signal: Arc<Signal>,
+/// What a transaction wants of one key.
+#[derive(Clone, Copy)]
+pub(crate) struct Ask {
+    pub mode: LockMode,
+    /// The lock is to stay. Otherwise the request only waits for the key to be free, as before a write.
+    pub keeps: bool,
+    /// It will make the key live, which a gap lock forbids.
+    pub inserts: bool,
+    /// It will wait its turn. Otherwise it is refused at once.
+    pub waits: bool,
 }
 
-/// Why a wait ended without the lock.
-pub(crate) enum Refusal {
-    Deadlock(String),
-    Timeout,
-    Stopped(Error),
+impl Ask {
+    pub fn to_keep(mode: LockMode) -> Ask {
+        Ask { mode, keeps: true, inserts: false, waits: true }
+    }
 }
 
 impl Default for LockTable {
     fn default() -> LockTable {
         let shards = (0..SHARDS).map(|_| CachePadded::default()).collect();
-        LockTable { shards, deadlock_search: Mutex::new(()), waits: 0.into() }
+        LockTable {
+            shards,
+            ranges: Ranges::default(),
+            last_deadlock: CachePadded::default(),
+            waits: CachePadded::default(),
+        }
     }
+}
+
+/// What stands in a request's way.
+enum Obstacle {
+    Queue(Option<Arc<Signal>>),
+    RangeOf(Arc<Locker>, Passage),
 }
 
 impl LockTable {
@@ -78,134 +97,179 @@ impl LockTable {
         result
     }
 
-    /// Asks for a lock that stays until the transaction ends. `writer` is the entry's writer, if that is active.
-    pub fn lock(&self, me: &Arc<Locker>, name: LockName, mode: Mode, writer: Option<Arc<Locker>>) -> Option<Wait> {
-        self.request(me, name, mode, writer, true)
-    }
-
-    /// Asks to write an entry, which is then its own lock. Unless it must wait, the request leaves no trace.
+    /// Asks for a lock. `writer` is the entry's writer, if that is another transaction and is active.
     #[inline]
-    pub fn clear_to_write(
+    pub fn request(
         &self,
         me: &Arc<Locker>,
         tree: TreeId,
         key: &[u8],
+        ask: Ask,
         writer: Option<Arc<Locker>>,
-    ) -> Option<Wait> {
-        if writer.is_none() && !self.shard(tree, key).occupied.load(Relaxed) {
-            return None;
-        }
-        self.request(me, LockName::new(tree, key), Mode::Exclusive, writer, false)
+    ) -> Option<Blocked> {
+        let is_trivial = !ask.keeps
+            && writer.is_none()
+            && !self.ranges.may_have(tree)
+            && !self.shard(tree, key).occupied.load(Relaxed);
+        if is_trivial { None } else { self.request_in_queue(me, LockName::new(tree, key), ask, writer) }
     }
 
-    /// Makes explicit a lock that `owner` has in some other form, unless it has ended.
-    pub fn make_explicit(&self, owner: Arc<Locker>, name: &LockName, mode: Mode) {
-        self.with_queue(name, |queue| make_explicit(queue, owner, name, mode));
-    }
-
-    fn request(
+    fn request_in_queue(
         &self,
         me: &Arc<Locker>,
         name: LockName,
-        mode: Mode,
+        ask: Ask,
         writer: Option<Arc<Locker>>,
-        keep: bool,
-    ) -> Option<Wait> {
-        let signal = self.with_queue(&name, |queue| {
-            if let Some(writer) = writer {
-                make_explicit(queue, writer, &name, Mode::Exclusive);
+    ) -> Option<Blocked> {
+        loop {
+            let obstacle = self.with_queue(&name, |queue| {
+                writer
+                    .iter()
+                    .for_each(|writer| make_explicit(queue, writer, &name, LockMode::Exclusive, Purpose::Write));
+                self.try_grant(queue, me, &name, ask)
+            })?;
+            let (queue, signal) = match obstacle {
+                Obstacle::Queue(signal) => (name.clone(), signal),
+                Obstacle::RangeOf(_, _) if !ask.waits => (name.clone(), None),
+                Obstacle::RangeOf(owner, passage) => match self.queue_for_end(me, &owner, (name.clone(), passage)) {
+                    Some(signal) => (LockName::end_of(owner.id), Some(signal)),
+                    None => continue,
+                },
+            };
+            return Some(Blocked { about: name, ask, queue, signal });
+        }
+    }
+
+    fn try_grant(&self, queue: &mut Queue, me: &Arc<Locker>, name: &LockName, ask: Ask) -> Option<Obstacle> {
+        let holds = queue.holds(me.id, ask.mode);
+        if !holds && queue.would_block(me.id, ask.mode) {
+            return Some(Obstacle::Queue(ask.waits.then(|| enqueue(queue, me, name, ask.mode, None))));
+        }
+        let passage = Passage { locks: (!holds).then_some(ask.mode), inserts: ask.inserts };
+        if !name.key.is_empty()
+            && let Some(owner) = self.ranges.blockers(me.id, name, passage).pop()
+        {
+            return Some(Obstacle::RangeOf(owner, passage));
+        }
+        if ask.keeps {
+            self.keep(queue, me, name, ask.mode);
+        }
+        None
+    }
+
+    /// Queues until `owner` ends, unless it has.
+    fn queue_for_end(&self, me: &Arc<Locker>, owner: &Arc<Locker>, barred: (LockName, Passage)) -> Option<Arc<Signal>> {
+        let name = LockName::end_of(owner.id);
+        self.with_queue(&name, |queue| {
+            make_explicit(queue, owner, &name, LockMode::Exclusive, Purpose::Kept);
+            queue
+                .would_block(me.id, LockMode::Shared)
+                .then(|| enqueue(queue, me, &name, LockMode::Shared, Some(barred)))
+        })
+    }
+
+    fn keep(&self, queue: &mut Queue, me: &Arc<Locker>, name: &LockName, mode: LockMode) {
+        if queue.granted_to(me.id).any(|request| request.purpose == Purpose::Kept && request.mode.covers(mode)) {
+            return;
+        }
+        let mut state = me.state.lock();
+        if !name.key.is_empty() && !state.spend(name.key.len()) {
+            drop(state);
+            return self.ranges.stretch(me, name, mode);
+        }
+        if let Some(request) = queue.granted_to(me.id).find(|request| request.mode == mode) {
+            request.purpose = Purpose::Kept;
+            return;
+        }
+        state.requested.push(name.clone());
+        queue.add_granted(me.clone(), mode, Purpose::Kept);
+    }
+
+    /// Keeps others from inserting into `gap`, which must lie within a leaf that the caller has latched.
+    pub fn lock_gap(&self, me: &Arc<Locker>, tree: TreeId, gap: KeyRange) {
+        if !gap.is_empty() {
+            self.ranges.lock_gap(me, tree, gap);
+        }
+    }
+
+    /// Turns another transaction's note of an intention into a lock in the table's queue.
+    pub fn make_intention_explicit(&self, owner: &Arc<Locker>, table: TreeId) {
+        if let Some(mode) = owner.intention_on(table) {
+            let name = LockName::table(table);
+            self.with_queue(&name, |queue| make_explicit(queue, owner, &name, mode, Purpose::Kept));
+        }
+    }
+
+    /// Decides about the lock that a wait granted, now that the caller has tried again, and perhaps `wrote` the entry.
+    pub fn settle(&self, me: &Locker, waited: &Blocked, wrote: bool) {
+        let stands_for_write = wrote && waited.ask.mode == LockMode::Exclusive && waited.queue == waited.about;
+        self.withdraw(&waited.queue, |request| {
+            let is_provisional =
+                request.owner.id == me.id && request.granted && request.purpose == Purpose::Provisional;
+            if is_provisional && stands_for_write {
+                request.purpose = Purpose::Write;
             }
-            if keep {
-                queue.keep(me.id);
-            }
-            let blocked = queue.would_block(me.id, mode);
-            if queue.holds(me.id, mode) || !blocked && !keep {
-                return None;
-            }
-            queue.0.push(Request { owner: me.clone(), mode, granted: !blocked, implicit: !keep });
-            let mut state = me.state.lock();
-            state.requested.push(name.clone());
-            let waiting = || Waiting { name: name.clone(), mode, weight: 0, signal: Arc::default(), victim_of: None };
-            blocked.then(|| state.waiting.insert(waiting()).signal.clone())
+            is_provisional && !stands_for_write
         });
-        signal.map(|signal| Wait { name, signal })
     }
 
-    /// Sleeps until the request is granted. `weight` is how much the transaction would have to undo.
-    pub fn wait(
-        &self,
-        me: &Arc<Locker>,
-        wait: &Wait,
-        weight: u64,
-        timeout: Duration,
-        health: &Health,
-    ) -> Result<(), Refusal> {
-        // A transaction that has no other lock cannot close a cycle. Whoever waits for it later will search.
-        let may_close_cycle = {
-            let mut state = me.state.lock();
-            state.waiting.iter_mut().for_each(|waiting| waiting.weight = weight);
-            state.requested.len() > 1
-        };
-        if may_close_cycle {
-            self.break_cycles(me);
-        }
-        let _watch = health.watch(&wait.signal);
-        self.waits.fetch_add(1, Relaxed);
-        let deadline = clock::deadline(timeout);
-        if health.writable().is_ok() {
-            wait.signal.nap(deadline);
-        }
-        self.waits.fetch_sub(1, Relaxed);
-        if me.state.lock().waiting.is_none() {
-            return Ok(());
-        }
-        let mut withdrawn = None;
-        self.withdraw(&wait.name, |request| {
-            let is_waiting = request.owner.id == me.id && !request.granted;
-            is_waiting.then(|| withdrawn = me.state.lock().waiting.take());
-            is_waiting
-        });
-        match (withdrawn, health.writable()) {
-            (None, _) => Ok(()),
-            (_, Err(error)) => Err(Refusal::Stopped(error)),
-            (Some(waiting), _) => Err(waiting.victim_of.map_or(Refusal::Timeout, Refusal::Deadlock)),
-        }
+    /// Keeps a row locked whose change is being undone, under its leaf's latch.
+    pub fn keep_after_undo(&self, me: &Arc<Locker>, name: &LockName) {
+        self.with_queue(name, |queue| self.keep(queue, me, name, LockMode::Exclusive));
     }
 
-    /// How many transactions are asleep on a lock.
-    pub fn waits(&self) -> usize {
-        self.waits.load(Relaxed)
-    }
-
-    /// Gives up a lock that stood for a write, which has been undone.
-    pub fn release_implicit(&self, me: &Locker, name: &LockName) {
-        self.withdraw(name, |request| request.owner.id == me.id && request.implicit);
+    /// Gives up a lock that stood for a write, which is being undone.
+    pub fn release_after_undo(&self, me: &Locker, name: &LockName) {
+        self.withdraw(name, |request| request.owner.id == me.id && request.purpose == Purpose::Write);
     }
 
     /// The transaction must no longer be active, so that nobody finds an implicit lock of its afterwards.
     pub fn release_all(&self, me: &Locker) {
         let mut state = me.state.lock();
+        if !state.ranges_in.is_empty() {
+            // Whoever still finds a range must be able to wait for the end.
+            let trees = std::mem::take(&mut state.ranges_in);
+            drop(state);
+            trees.into_iter().for_each(|tree| self.ranges.release(me.id, tree));
+            state = me.state.lock();
+        }
         state.ended = true;
-        let requested = std::mem::take(&mut state.requested);
+        let (requested, wants_whole) = (std::mem::take(&mut state.requested), std::mem::take(&mut state.wants_whole));
         drop(state);
         requested.iter().for_each(|name| self.withdraw(name, |request| request.owner.id == me.id));
+        wants_whole.iter().for_each(|wanted| _ = wanted.fetch_sub(1, SeqCst));
     }
 
-    fn withdraw(&self, name: &LockName, mut goes: impl FnMut(&Request) -> bool) {
+    /// Removes requests, and wakes those who can then go on.
+    pub(super) fn withdraw(&self, name: &LockName, mut goes: impl FnMut(&mut Request) -> bool) {
         let mut granted = SmallVec::<[_; 1]>::new();
         self.with_queue(name, |queue| {
             queue.0.retain(|request| !goes(request));
-            queue.grant(|owner| granted.extend(owner.state.lock().waiting.take().map(|waiting| waiting.signal)));
+            queue.grant(|owner| granted.extend(owner.state.lock().waiting.take()));
         });
-        granted.iter().for_each(|signal: &Arc<Signal>| signal.urge());
+        granted.iter().for_each(|waiting| waiting.signal.urge());
     }
 }
 
-fn make_explicit(queue: &mut Queue, owner: Arc<Locker>, name: &LockName, mode: Mode) {
+/// Enters a lock that `owner` has in some other form, unless it has ended.
+fn make_explicit(queue: &mut Queue, owner: &Arc<Locker>, name: &LockName, mode: LockMode, purpose: Purpose) {
     let mut state = owner.state.lock();
-    if !state.ended && !queue.holds(owner.id, mode) {
+    let is_lasting = |request: &Request| request.purpose != Purpose::Provisional && request.mode.covers(mode);
+    if !state.ended && !queue.granted_to(owner.id).any(|request| is_lasting(request)) {
         state.requested.push(name.clone());
-        drop(state);
-        queue.0.insert(0, Request { owner, mode, granted: true, implicit: true });
+        queue.add_granted(owner.clone(), mode, purpose);
     }
+}
+
+fn enqueue(
+    queue: &mut Queue,
+    me: &Arc<Locker>,
+    name: &LockName,
+    mode: LockMode,
+    barred: Option<(LockName, Passage)>,
+) -> Arc<Signal> {
+    queue.0.push(Request { owner: me.clone(), mode, purpose: Purpose::Provisional, granted: false });
+    let mut state = me.state.lock();
+    state.requested.push(name.clone());
+    state.waiting.insert(Box::new(Waiting::new(name.clone(), mode, barred))).signal.clone()
 }

@@ -13,6 +13,6 @@ mod page;
 mod record;
 mod slots;
 
-pub(crate) use log::{Tail, UndoLog};
+pub(crate) use log::{OwnChanges, Tail, UndoLog};
 pub(crate) use record::{Action, Delta, Record, TreeName};
 pub(crate) use slots::{Position, Undo};

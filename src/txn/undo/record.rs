@@ -83,6 +83,10 @@ impl<'a> Delta<'a> {
         Delta { stamp, same_start, middle: &old[same_start..old.len() - same_end], same_end }
     }
 
+    pub fn was_deleted(&self) -> bool {
+        Stamp::of(self.stamp).is_ok_and(|stamp| stamp.deleted)
+    }
+
     /// Replaces `old` with the value that came before `new`.
     pub fn apply(&self, new: &[u8], old: &mut Vec<u8>) -> Result<(), Malformed> {
         let (_, new) = Stamp::split(new);

@@ -1,6 +1,6 @@
 use super::*;
 use crate::base::error::Result;
-use crate::base::limits::{MAX_COLUMNS, MAX_INDEXES, MAX_NAME_BYTES};
+use crate::base::limits::{MAX_COLUMNS, MAX_FOREIGN_KEYS, MAX_INDEXES, MAX_NAME_BYTES};
 use crate::schema::value::Type;
 
 fn valid() -> TableDef {
@@ -42,6 +42,9 @@ fn definitions_may_reach_each_limit_but_not_pass_it() {
     }
     assert_limit(MAX_COLUMNS, |n| (2..n).fold(valid(), |def, i| def.column(i.to_string(), Type::Uuid)));
     assert_limit(MAX_INDEXES, |n| (0..n).fold(valid(), |def, i| def.index(i.to_string(), ["n"])));
+    let key = |name: String| ForeignKey::new(name, ["id"], "t");
+    assert_limit(MAX_FOREIGN_KEYS, |n| (0..n).map(|i| key(i.to_string())).fold(valid(), TableDef::foreign_key));
+    assert_limit(MAX_NAME_BYTES, |n| valid().foreign_key(key("x".repeat(n))));
     assert_limit(MAX_NAME_BYTES, |n| TableDef::new("x".repeat(n)).column("id", Type::U8).primary_key(["id"]));
     assert_limit(MAX_NAME_BYTES, |n| valid().column("x".repeat(n), Type::U8));
     assert_limit(MAX_NAME_BYTES, |n| valid().index("x".repeat(n), ["n"]));

@@ -144,3 +144,16 @@ fn keys_are_described_whole_or_in_part() {
     let described = [key.len(), 6, 5, 0].map(|len| table.describe_key(1, &key[..len]));
     assert_eq!(described, [r#"("ann", 300)"#, r#"("ann", ?)"#, r#"("ann")"#, "()"]);
 }
+
+#[test]
+fn a_key_gives_back_its_leading_values() {
+    let table = people();
+    for name in [Value::Text("ann".into()), Value::Null] {
+        let (key, _) = row_key(&table, 1, vec![Value::Int(7), name.clone(), Value::Bytes(vec![1])]).unwrap();
+        let values = [name, Value::Int(7)];
+        for parts in 0..=2 {
+            assert_eq!(table.key_values(1, &key, parts).unwrap(), values[..parts]);
+        }
+        assert!(table.key_values(1, &key[..key.len() - 1], 2).is_err());
+    }
+}

@@ -1,5 +1,6 @@
 mod admit;
 mod definition;
+mod foreign_keys;
 mod keys;
 mod record;
 

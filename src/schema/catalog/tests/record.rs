@@ -82,3 +82,22 @@ fn inconsistent_records_are_refused() {
     assert!(refusal(&record(0, 1, [&field(2, b"u"), &[], &[], &[]])).contains("repeats a field"));
     assert!(refusal(&[]).contains("lacks a field"));
 }
+
+#[test]
+fn a_foreign_key_has_its_documented_bytes_and_keeps_unknown_fields() {
+    let with_key = |column_id, on_delete, extra: &[u8]| {
+        let names = [field(2, b"k"), field(4, &[column_id]), field(6, b"p"), field(8, b"x")].concat();
+        let key = [names, field(10, &[on_delete]), field(12, &[0]), field(14, &[]), extra.to_vec()].concat();
+        record(5, 9, [&field(12, &key), &[], &[], &[]])
+    };
+    let later = with_key(5, 1, &field(99, b"later"));
+    let table = TableSchema::from_bytes(&later).unwrap();
+    let key = ForeignKey::new("k", ["id"], "p").references(["x"]).on_delete(Action::Cascade).deferred();
+    assert_eq!(table.definition().foreign_keys(), [key]);
+    assert_eq!(table.to_bytes(), later);
+
+    assert!(refusal(&with_key(5, 1, &field(100, &[]))).contains("field that needs a later rowlock"));
+    assert!(refusal(&with_key(5, 3, &[])).contains("action that needs a later rowlock"));
+    assert!(refusal(&with_key(5, 2, &[])).contains("not valid"));
+    assert!(refusal(&with_key(4, 1, &[])).contains("unknown column"));
+}

@@ -1,7 +1,10 @@
 //! A table of an open database: its schema and its trees.
 
+pub(crate) mod link;
+
 use std::path::PathBuf;
 
+use self::link::Links;
 use super::watch::Watch;
 use crate::base::codec::Malformed;
 use crate::base::error::{Error, Result};
@@ -12,6 +15,7 @@ use crate::schema::catalog::TableSchema;
 use crate::storage::btree::Tree;
 use crate::storage::space::Space;
 use crate::storage::store::Store;
+use crate::txn::lock::{Held, LockInfo, LockKind};
 use crate::txn::view::View;
 
 /// The position of the primary key among a table's indexes.
@@ -28,7 +32,8 @@ pub(crate) struct Table {
     file: PathBuf,
     dropped_by: AtomicU64,
     /// How many transactions want the whole table, or have it.
-    pub wanted_whole: AtomicUsize,
+    pub wanted_whole: Arc<AtomicUsize>,
+    pub links: Links,
     /// One is held, chosen by the value, from the check of a unique value until its entry is in the tree.
     pub(super) unique_guards: CachePadded<[Mutex<()>; UNIQUE_GUARDS]>,
     pub changes: CachePadded<Watch>,
@@ -42,7 +47,8 @@ impl Table {
             owner: store.health.clone(),
             file: store.path_of(space.id()),
             dropped_by: 0.into(),
-            wanted_whole: 0.into(),
+            wanted_whole: Arc::default(),
+            links: Links::default(),
             unique_guards: [const { Mutex::new(()) }; UNIQUE_GUARDS].into(),
             changes: CachePadded::default(),
         })
@@ -80,6 +86,23 @@ impl Table {
     pub fn check_readable(&self, store: &Store, view: &View) -> Result<()> {
         self.check_owner(store)?;
         if self.dropped_by().is_some_and(|dropper| view.sees(dropper)) { Err(self.gone()) } else { Ok(()) }
+    }
+
+    /// Puts a lock in one of its trees into words.
+    pub fn describe_lock(&self, &Held { tree, kind, mode, ref keys }: &Held) -> LockInfo {
+        let index = self.trees.iter().position(|its| its.id == tree).unwrap_or(PRIMARY);
+        let bound = |key: &[u8]| self.schema.describe_key(index, key);
+        let keys = match (kind, keys.end.as_deref()) {
+            (LockKind::Table, _) => String::new(),
+            (_, Some(end)) if kind == LockKind::Record || end.strip_suffix(&[0]) == Some(&keys.start) => {
+                bound(&keys.start)
+            }
+            (_, end) => {
+                let start = Some(&keys.start[..]).filter(|start| !start.is_empty());
+                format!("from {} to {}", start.map_or("the start".into(), bound), end.map_or("the end".into(), bound))
+            }
+        };
+        LockInfo { table: self.name(), index: self.schema.indexes()[index].name.clone(), kind, mode, keys }
     }
 
     #[cold]

@@ -1,0 +1,125 @@
+//! Waiting for a lock.
+
+use super::locker::Locker;
+use super::mode::LockMode;
+use super::queue::LockName;
+use super::ranges::Passage;
+use super::report::LockInfo;
+use super::table::{Ask, LockTable};
+use crate::base::clock::{self, Duration, Instant};
+use crate::base::error::Error;
+use crate::base::health::Health;
+use crate::base::sync::{Arc, Ordering::Relaxed, Signal};
+
+/// A request that was not granted. Release every latch, and pass it to [`LockTable::wait`].
+#[must_use]
+pub(crate) struct Blocked {
+    pub about: LockName,
+    pub ask: Ask,
+    /// Where it waits: in the key's own queue, or for the end of a transaction whose range is in its way.
+    pub(super) queue: LockName,
+    /// Absent if it would not wait.
+    pub(super) signal: Option<Arc<Signal>>,
+}
+
+impl Blocked {
+    /// Whether a range is in its way, rather than a lock on the key.
+    pub fn is_by_range(&self) -> bool {
+        self.queue != self.about
+    }
+}
+
+/// Why a wait ended without the lock.
+pub(crate) enum Refusal {
+    Unavailable,
+    Deadlock(String),
+    Timeout,
+    Cancelled,
+    Stopped(Error),
+}
+
+#[derive(Clone)]
+pub(super) struct Waiting {
+    pub queue: LockName,
+    pub mode: LockMode,
+    /// What it wants, if ranges are in its way. It waits for all their owners, though it queues for one at a time.
+    pub barred: Option<(LockName, Passage)>,
+    pub signal: Arc<Signal>,
+    /// What it waits for, in words. Without it, it has yet to search for a deadlock, and so is part of none.
+    pub info: Option<LockInfo>,
+    /// When it finished that search.
+    pub asleep_since: Option<Instant>,
+    /// The cycle that it has been chosen to break.
+    pub victim_of: Option<String>,
+}
+
+impl Waiting {
+    pub fn new(queue: LockName, mode: LockMode, barred: Option<(LockName, Passage)>) -> Waiting {
+        Waiting { queue, mode, barred, signal: Arc::default(), info: None, asleep_since: None, victim_of: None }
+    }
+}
+
+impl LockTable {
+    /// Sleeps until the request is granted. After `Ok`, try again and then [`settle`](Self::settle).
+    pub fn wait(
+        &self,
+        me: &Arc<Locker>,
+        blocked: &Blocked,
+        info: LockInfo,
+        timeout: Duration,
+        health: &Health,
+    ) -> Result<(), Refusal> {
+        let signal = blocked.signal.as_ref().ok_or(Refusal::Unavailable)?;
+        let _watch = health.watch(signal);
+        let mut state = me.state.lock();
+        if let Some(waiting) = &mut state.waiting {
+            waiting.info = Some(info);
+        }
+        // Without another lock it cannot close a cycle. Whoever waits for it later will search.
+        let (may_close_cycle, cancelled) = (state.requested.len() > 1 || !state.ranges_in.is_empty(), state.cancelled);
+        drop(state);
+        if !cancelled && health.writable().is_ok() {
+            if may_close_cycle {
+                self.break_cycles(me);
+            }
+            me.state.lock().waiting.iter_mut().for_each(|waiting| waiting.asleep_since = Some(Instant::now()));
+            self.waits.fetch_add(1, Relaxed);
+            signal.nap(clock::deadline(timeout));
+            self.waits.fetch_sub(1, Relaxed);
+        }
+        let Some(waiting) = self.give_up(me, blocked) else { return Ok(()) };
+        health.writable().map_err(Refusal::Stopped)?;
+        let otherwise = if me.state.lock().cancelled { Refusal::Cancelled } else { Refusal::Timeout };
+        Err(waiting.victim_of.map_or(otherwise, Refusal::Deadlock))
+    }
+
+    /// Withdraws the request, unless it has been granted.
+    fn give_up(&self, me: &Locker, blocked: &Blocked) -> Option<Box<Waiting>> {
+        me.state.lock().waiting.as_ref()?;
+        let mut withdrawn = None;
+        self.withdraw(&blocked.queue, |request| {
+            let is_waiting = request.owner.id == me.id && !request.granted;
+            is_waiting.then(|| withdrawn = me.state.lock().waiting.take());
+            is_waiting
+        });
+        withdrawn
+    }
+
+    /// How many transactions are asleep on a lock.
+    pub fn waits(&self) -> usize {
+        self.waits.load(Relaxed)
+    }
+
+    /// What a transaction is waiting for and whom, unless it is running or is about to give up.
+    pub(super) fn blockers_of(&self, waiter: &Locker) -> Option<(Box<Waiting>, Vec<Arc<Locker>>)> {
+        let waiting = waiter.state.lock().waiting.clone().filter(|waiting| waiting.victim_of.is_none())?;
+        let blockers = self.with_queue(&waiting.queue, |queue| {
+            waiter.state.lock().waiting.as_ref().filter(|now| Arc::ptr_eq(&now.signal, &waiting.signal))?;
+            Some(match &waiting.barred {
+                Some((name, passage)) => self.ranges.blockers(waiter.id, name, *passage),
+                None => queue.blockers(waiter.id, waiting.mode),
+            })
+        })?;
+        Some((waiting, blockers))
+    }
+}
