@@ -1,5 +1,5 @@
-//! Loads the Sakila sample database with its real types and indexes, reopens it, and asks questions whose answers
-//! are known from SQLite.
+//! Loads the Sakila sample database with its real types, indexes and foreign keys, reopens it, and asks questions whose
+//! answers are known from SQLite. Then it makes changes that the foreign keys must refuse or carry to other tables.
 //!
 //! `ROWLOCK_SHARED=DIR cargo test --release --test sakila -- --ignored` reads one CSV file a table from `DIR/data`.
 //! The data is not in this repository. It is the Sakila Spatial Sample Database, version 0.9, copyright (c) 2014
@@ -11,7 +11,9 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use rowlock::Type::{Bool, I32, Timestamp as TIME, U8, U16, U32};
-use rowlock::{ColumnDef, Db, Decimal, FromValue, Row, Scan, Snapshot, TableDef, Timestamp, Type, Value};
+use rowlock::{
+    Action, ColumnDef, Db, Decimal, Error, ForeignKey, FromValue, Row, Scan, Snapshot, TableDef, Timestamp, Type, Value,
+};
 
 const ROWS: usize = 46_273;
 
@@ -33,9 +35,15 @@ fn load_reopen_and_ask(open: impl Fn(&Path) -> Db) {
 
     let dir = tempfile::tempdir().unwrap();
     let db = open(dir.path());
-    for (rows, definition) in &tables {
-        let table = db.create_table(definition.clone()).unwrap();
-        db.write(|tx| rows.iter().try_for_each(|row| table.insert(tx, row))).unwrap();
+    db.create_tables(definitions()).unwrap();
+    // Each table has a transaction of its own, but for the two that refer to each other.
+    for group in tables.chunk_by(|(_, first), (_, second)| (first.name(), second.name()) == ("store", "staff")) {
+        let tx = db.begin().unwrap();
+        for (rows, definition) in group {
+            let table = db.table(definition.name()).unwrap();
+            rows.iter().try_for_each(|row| table.insert(&tx, row)).unwrap();
+        }
+        tx.commit().unwrap();
     }
     db.close().unwrap();
 
@@ -53,6 +61,11 @@ fn load_reopen_and_ask(open: impl Fn(&Path) -> Db) {
     actors_in_a_range_of_names(&sakila);
     categories_that_earned_most(&sakila);
     actors_with_most_films(&sakila);
+
+    nothing_may_leave_an_orphan(&sakila);
+    a_films_new_id_cascades(&sakila);
+    a_deleted_rentals_payments_get_null(&sakila);
+    sakila.db.check().unwrap();
     sakila.db.close().unwrap();
 }
 
@@ -77,13 +90,10 @@ fn count_and_sum_of_payments(sakila: &Sakila) {
 }
 
 fn null_against_the_empty_string(sakila: &Sakila) {
-    let count = |table, name, value: Value| {
-        column::<Value>(sakila.table(table), name).into_iter().filter(|found| *found == value).count()
-    };
-    assert_eq!(count("rental", "return_date", Value::Null), 183);
-    assert_eq!(count("payment", "rental_id", Value::Null), 5);
-    assert_eq!(count("address", "address2", Value::Null), 4);
-    assert_eq!(count("address", "address2", "".into()), 599);
+    assert_eq!(sakila.count("rental", "return_date", Value::Null), 183);
+    assert_eq!(sakila.count("payment", "rental_id", Value::Null), 5);
+    assert_eq!(sakila.count("address", "address2", Value::Null), 4);
+    assert_eq!(sakila.count("address", "address2", "".into()), 599);
     assert_eq!(sakila.index("film", "by_original_language").prefix(Value::Null).count().unwrap(), 1_000);
 }
 
@@ -171,12 +181,57 @@ fn actors_with_most_films(sakila: &Sakila) {
     assert_eq!(actors[..3], [(107, "GINA", "DEGENERES", 42), (102, "WALTER", "TORN", 41), (198, "MARY", "KEITEL", 40)]);
 }
 
+fn nothing_may_leave_an_orphan(Sakila { db, .. }: &Sakila) {
+    let [film, city, store] = ["film", "city", "store"].map(|name| db.table(name).unwrap());
+    let refuser = |error| match error {
+        Error::ForeignKey { table, foreign_key, .. } => format!("{table}.{foreign_key}"),
+        error => panic!("{error}"),
+    };
+    let (tx, now) = (db.begin().unwrap(), time("2006-02-15 04:57:12"));
+    assert!(refuser(film.delete(&tx, 1).unwrap_err()).ends_with(".film_id"));
+    assert_eq!(refuser(city.insert(&tx, (601, "Atlantis", 110, now)).unwrap_err()), "city.country_id");
+    store.insert(&tx, (3, 3, 1, now)).unwrap();
+    assert_eq!(refuser(tx.commit().unwrap_err()), "store.manager_staff_id");
+    assert!(store.get(&db.snapshot(), 3).unwrap().is_none());
+}
+
+fn a_films_new_id_cascades(before: &Sakila) {
+    let film = before.db.table("film").unwrap();
+    before.db.write(|tx| film.set(tx, 1, "film_id", 2_000)).unwrap();
+    let after = before.as_it_is_now();
+    for (table, count) in [("film", 1), ("film_actor", 10), ("film_category", 1), ("inventory", 8)] {
+        assert_eq!(after.count(table, "film_id", 1.into()), 0, "{table}");
+        assert_eq!(after.count(table, "film_id", 2_000.into()), count, "{table}");
+        assert_eq!(before.count(table, "film_id", 1.into()), count, "{table}");
+    }
+}
+
+fn a_deleted_rentals_payments_get_null(before: &Sakila) {
+    let payments: Vec<u32> = column(before.index("payment", "rental_id").prefix(1), "payment_id");
+    assert_eq!(payments, [3504]);
+    let rental = before.db.table("rental").unwrap();
+    assert!(before.db.write(|tx| rental.delete(tx, 1)).unwrap());
+    let after = before.as_it_is_now();
+    for &id in &payments {
+        assert_eq!(get::<Option<i32>>(&after.row("payment", id), "rental_id"), None);
+    }
+    assert_eq!(after.count("payment", "rental_id", Value::Null), 5 + payments.len());
+}
+
 struct Sakila {
     db: Db,
     snapshot: Snapshot,
 }
 
 impl Sakila {
+    fn as_it_is_now(&self) -> Sakila {
+        Sakila { db: self.db.clone(), snapshot: self.db.snapshot() }
+    }
+
+    fn count(&self, table: &str, name: &str, value: Value) -> usize {
+        column::<Value>(self.table(table), name).into_iter().filter(|found| *found == value).count()
+    }
+
     fn table(&self, table: &str) -> Scan {
         self.db.table(table).unwrap().scan(&self.snapshot)
     }
@@ -245,6 +300,7 @@ fn parse((field, column): (&str, &ColumnDef)) -> Value {
 }
 
 /// MySQL's MEDIUMINT and YEAR take the next wider integer. An ENUM or SET is text as long as its longest value.
+/// Parents come before their children, except that `store` and `staff` are each other's.
 #[rustfmt::skip]
 fn definitions() -> [TableDef; 15] {
     let (text, decimal) = (Type::text, Type::decimal);
@@ -252,14 +308,18 @@ fn definitions() -> [TableDef; 15] {
         let id = format!("{name}_id");
         TableDef::new(name).column(&id, id_type).primary_key([id])
     };
+    let from = |column: &str, parent: &str| ForeignKey::new(column, [column], parent).on_update(Action::Cascade);
+    let to = |parent: &str| from(&format!("{parent}_id"), parent);
     [
         table("country", U16).column("country", text(50)).column("last_update", TIME),
         table("city", U16).column("city", text(50)).column("country_id", U16).column("last_update", TIME)
-            .index("by_country", ["country_id"]),
+            .index("by_country", ["country_id"])
+            .foreign_key(to("country")),
         table("address", U16).column("address", text(50)).nullable("address2", text(50)).column("district", text(20))
             .column("city_id", U16).nullable("postal_code", text(10)).column("phone", text(20))
             .column("location", Type::bytes(25)).column("last_update", TIME)
-            .index("by_city", ["city_id"]),
+            .index("by_city", ["city_id"])
+            .foreign_key(to("city")),
         table("language", U8).column("name", text(20)).column("last_update", TIME),
         table("category", U8).column("name", text(25)).column("last_update", TIME),
         table("actor", U16).column("first_name", text(45)).column("last_name", text(45)).column("last_update", TIME)
@@ -271,38 +331,47 @@ fn definitions() -> [TableDef; 15] {
             .nullable("special_features", text(54)).column("last_update", TIME)
             .index("by_title", ["title"])
             .index("by_language", ["language_id"])
-            .index("by_original_language", ["original_language_id"]),
+            .index("by_original_language", ["original_language_id"])
+            .foreign_key(to("language")).foreign_key(from("original_language_id", "language")),
         TableDef::new("film_actor").column("actor_id", U16).column("film_id", U16).column("last_update", TIME)
             .primary_key(["actor_id", "film_id"])
-            .index("by_film", ["film_id"]),
+            .index("by_film", ["film_id"])
+            .foreign_key(to("actor")).foreign_key(to("film")),
         TableDef::new("film_category").column("film_id", U16).column("category_id", U8).column("last_update", TIME)
-            .primary_key(["film_id", "category_id"]),
+            .primary_key(["film_id", "category_id"])
+            .foreign_key(to("film")).foreign_key(to("category")),
         table("store", U8).column("manager_staff_id", U8).column("address_id", U16).column("last_update", TIME)
             .unique_index("by_manager", ["manager_staff_id"])
-            .index("by_address", ["address_id"]),
+            .index("by_address", ["address_id"])
+            .foreign_key(from("manager_staff_id", "staff").deferred()).foreign_key(to("address")),
         table("staff", U8).column("first_name", text(45)).column("last_name", text(45)).column("address_id", U16)
             .nullable("email", text(50)).column("store_id", U8).column("active", Bool).column("username", text(16))
             .column("last_update", TIME)
             .index("by_store", ["store_id"])
-            .index("by_address", ["address_id"]),
+            .index("by_address", ["address_id"])
+            .foreign_key(to("store")).foreign_key(to("address")),
         table("customer", U16).column("store_id", U8).column("first_name", text(45)).column("last_name", text(45))
             .nullable("email", text(50)).column("address_id", U16).column("active", Bool).column("create_date", TIME)
             .nullable("last_update", TIME)
             .index("by_store", ["store_id"])
             .index("by_address", ["address_id"])
-            .index("by_last_name", ["last_name"]),
+            .index("by_last_name", ["last_name"])
+            .foreign_key(to("store")).foreign_key(to("address")),
         table("inventory", U32).column("film_id", U16).column("store_id", U8).column("last_update", TIME)
             .index("by_film", ["film_id"])
-            .index("by_store_and_film", ["store_id", "film_id"]),
+            .index("by_store_and_film", ["store_id", "film_id"])
+            .foreign_key(to("film")).foreign_key(to("store")),
         table("rental", I32).column("rental_date", TIME).column("inventory_id", U32).column("customer_id", U16)
             .nullable("return_date", TIME).column("staff_id", U8).column("last_update", TIME)
             .unique_index("by_date", ["rental_date", "inventory_id", "customer_id"])
             .index("by_inventory", ["inventory_id"])
             .index("by_customer", ["customer_id"])
-            .index("by_staff", ["staff_id"]),
+            .index("by_staff", ["staff_id"])
+            .foreign_key(to("inventory")).foreign_key(to("customer")).foreign_key(to("staff")),
         table("payment", U16).column("customer_id", U16).column("staff_id", U8).nullable("rental_id", I32)
             .column("amount", decimal(5, 2)).column("payment_date", TIME).nullable("last_update", TIME)
             .index("by_staff", ["staff_id"])
-            .index("by_customer", ["customer_id"]),
+            .index("by_customer", ["customer_id"])
+            .foreign_key(to("customer")).foreign_key(to("staff")).foreign_key(to("rental").on_delete(Action::SetNull)),
     ]
 }
