@@ -56,13 +56,13 @@ fn a_duplicate_names_its_index_and_key() {
 }
 
 #[test]
-fn an_update_needs_its_row_and_cannot_change_its_key() {
+fn an_update_needs_its_row_and_cannot_take_the_key_of_another() {
     changes_nothing(|_, table, tx| {
         assert_fails!(table.update(tx, (5, 5, "a", noise(1, 100_000))), Error::NoSuchRow { .. }, "users", "(5)");
         assert_fails!(table.set(tx, 5, "age", 1), Error::NoSuchRow { .. });
         assert_fails!(table.modify(tx, -5, |_| ()), Error::NoSuchRow { .. });
-        assert_fails!(table.set(tx, 0, "id", 5), Error::Misuse { .. }, "primary key");
-        assert_fails!(table.modify(tx, 0, |row| row[0] = Value::Int(1)), Error::Misuse { .. }, "primary key");
+        assert_fails!(table.set(tx, 0, "id", 1), Error::Duplicate { .. }, "primary", "(1)");
+        assert_fails!(table.modify(tx, 0, |row| row[0] = Value::Int(1)), Error::Duplicate { .. }, "primary");
         assert!(!table.delete(tx, -1).unwrap() && table.get(tx, -1).unwrap().is_none());
     });
 }

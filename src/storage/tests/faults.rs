@@ -30,7 +30,9 @@ fn after_a_failed_sync_recovery_does_not_trust_the_cache() {
         disk.fail_next(CallKind::Sync, named(file));
         // A change follows the checkpoint, so that recovery has pages to write whichever sync fails.
         let flushed = rig.store.pool.flush_to(rig.store.log().end());
-        all.extend(flushed.is_ok().then(|| rig.fill(20..30, 2000)).unwrap_or_default());
+        if flushed.is_ok() {
+            all.extend(rig.fill(20..30, 2000));
+        }
         assert_stopped(flushed.and_then(|()| rig.store.pool.checkpoint(1)));
         let syncs = disk.syncs();
         assert_stopped(rig.put(b"key", b"value"));

@@ -89,8 +89,9 @@ impl Queue {
 
     /// Grants the waiting requests that nothing before them blocks, and passes each one's owner to `granted`.
     pub fn grant(&mut self, mut granted: impl FnMut(&Locker)) {
-        let mut first_waiting = self.0.iter().take_while(|request| request.granted).count();
-        for at in first_waiting..self.0.len() {
+        let holders = self.0.iter().take_while(|request| request.granted).count();
+        let mut first_waiting = holders;
+        for at in holders..self.0.len() {
             let Request { owner, mode, .. } = &self.0[at];
             if !self.0[..at].iter().any(|earlier| earlier.blocks(owner.id, *mode)) {
                 granted(owner);
