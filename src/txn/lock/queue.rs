@@ -69,6 +69,11 @@ impl Queue {
         self.granted_to(owner).any(|request| request.mode.covers(mode))
     }
 
+    /// Like [`holds`](Self::holds), but a provisional grant does not count.
+    pub fn holds_for_good(&mut self, owner: TrxId, mode: LockMode) -> bool {
+        self.granted_to(owner).any(|request| request.purpose != Purpose::Provisional && request.mode.covers(mode))
+    }
+
     pub fn add_granted(&mut self, owner: Arc<Locker>, mode: LockMode, purpose: Purpose) {
         self.0.insert(0, Request { owner, mode, purpose, granted: true });
     }

@@ -145,7 +145,9 @@ impl LockTable {
         if !holds && queue.would_block(me.id, ask.mode) {
             return Some(Obstacle::Queue(ask.waits.then(|| enqueue(queue, me, name, ask.mode, None))));
         }
-        let passage = Passage { locks: (!holds).then_some(ask.mode), inserts: ask.inserts };
+        // A provisional grant is only the queue's consent. The holder before it may have kept the key in a range.
+        let has_it = holds && queue.holds_for_good(me.id, ask.mode);
+        let passage = Passage { locks: (!has_it).then_some(ask.mode), inserts: ask.inserts };
         if !name.key.is_empty()
             && let Some(owner) = self.ranges.blockers(me.id, name, passage).pop()
         {
@@ -254,8 +256,7 @@ impl LockTable {
 /// Enters a lock that `owner` has in some other form, unless it has ended.
 fn make_explicit(queue: &mut Queue, owner: &Arc<Locker>, name: &LockName, mode: LockMode, purpose: Purpose) {
     let mut state = owner.state.lock();
-    let is_lasting = |request: &Request| request.purpose != Purpose::Provisional && request.mode.covers(mode);
-    if !state.ended && !queue.granted_to(owner.id).any(|request| is_lasting(request)) {
+    if !state.ended && !queue.holds_for_good(owner.id, mode) {
         state.requested.push(name.clone());
         queue.add_granted(owner.clone(), mode, purpose);
     }
