@@ -10,8 +10,8 @@ use crate::base::error::{Error, Result};
 use crate::base::sync::Arc;
 use crate::schema::value::ValueRef;
 use crate::storage::btree::KeyRange;
-use crate::table::open_table::Table;
 use crate::table::open_table::link::Link;
+use crate::table::open_table::{PRIMARY, Table};
 use crate::table::row::RowRef;
 use crate::table::scan::keys_with_prefix;
 use crate::txn::lock::LockMode;
@@ -51,13 +51,17 @@ impl Writer<'_> {
                 link.parent.as_ptr() == Arc::as_ptr(table)
                     && own.all(|(&column, value)| new.value(column).has_key_of(value))
             };
-            if values.iter().any(ValueRef::is_null)
-                || old.is_some_and(|old| new.keeps(old, &link.shape.child_columns))
-                || is_own_parent()
-            {
+            let keeps = |columns: &[usize]| old.is_some_and(|old| new.keeps(old, columns));
+            let entry_stays = || {
+                [link.shape.child_index, PRIMARY].iter().all(|&index| keeps(table.schema.indexes()[index].columns()))
+            };
+            if values.iter().any(ValueRef::is_null) || entry_stays() || is_own_parent() {
                 continue;
             }
-            if link.def.is_deferred() {
+            if keeps(&link.shape.child_columns) {
+                // Its entry could move to where a search for the parent's children has already been.
+                self.lock_parent(link, &values)?;
+            } else if link.def.is_deferred() {
                 self.session.has_deferred_checks = true;
             } else {
                 self.require_parent(link, &values)?;
