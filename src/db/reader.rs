@@ -130,13 +130,14 @@ impl<'a> Source<'a> {
 pub(super) struct Start {
     /// The sequence number of the first change that comes after.
     pub sequence: u64,
-    in_statement: bool,
+    /// The same for the statement that it is in.
+    statement: Option<u64>,
 }
 
 impl Start {
     #[inline(always)]
     pub fn of(trx: &Transaction) -> Start {
-        Start { sequence: trx.statement().unwrap_or(trx.sequence()), in_statement: trx.statement().is_some() }
+        Start { sequence: trx.sequence(), statement: trx.statement() }
     }
 }
 
@@ -149,7 +150,8 @@ struct Own {
 
 impl Own {
     #[inline(always)]
-    fn of(trx: &Transaction, Start { sequence, in_statement }: Start) -> Own {
+    fn of(trx: &Transaction, Start { sequence, statement }: Start) -> Own {
+        let (sequence, in_statement) = (statement.unwrap_or(sequence), statement.is_some());
         Own { id: trx.id(), hidden_from: (trx.sequence() > sequence).then_some(sequence), in_statement }
     }
 
@@ -185,11 +187,13 @@ impl Pinned {
         work(&sight, changes)
     }
 
-    /// Gives the view back, as a locking read needs none and must not start its transaction's.
-    pub fn for_locking(&self) -> Result<(Arc<Inner>, Start)> {
+    /// Gives the view back unless it `was_used`, as a locking read needs none and must not start its transaction's.
+    pub fn for_locking(&self, was_used: bool) -> Result<(Arc<Inner>, Start)> {
         let (txn, start) =
             self.txn.clone().ok_or_else(|| Error::misuse("only a transaction can lock rows, not a snapshot"))?;
-        txn.open()?.session.trx.untake_view(&self.snapshot.view);
+        if !was_used {
+            txn.open()?.session.trx.untake_view(&self.snapshot.view);
+        }
         Ok((txn, start))
     }
 }

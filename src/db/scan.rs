@@ -51,6 +51,7 @@ pub struct Scan {
     remaining: u64,
     /// The number of the transaction's changes when the walk started, if it has. A later change makes its copies stale.
     walking_since: Option<u64>,
+    has_walked: bool,
     walk: Walk,
 }
 
@@ -109,6 +110,7 @@ impl Scan {
             origin: Origin::Edge,
             remaining: u64::MAX,
             walking_since: None,
+            has_walked: false,
             walk: Walk::new(index),
         }
     }
@@ -302,7 +304,7 @@ impl Scan {
     fn lock(self, mode: LockMode) -> Scan {
         self.adjust(|scan| {
             match &mut scan.source {
-                Supply::Plain(pinned) => scan.source = Supply::locking(pinned.for_locking()?, mode),
+                Supply::Plain(pinned) => scan.source = Supply::locking(pinned.for_locking(scan.has_walked)?, mode),
                 Supply::Locking(locking) => locking.mode = mode,
                 Supply::Failed(_) => {}
             }
@@ -348,7 +350,7 @@ impl Scan {
 
     #[inline(always)]
     fn advance(&mut self, want: Want) -> Result<bool> {
-        let Scan { table, source, bounds, direction, origin, remaining, walking_since, walk, .. } = self;
+        let Scan { table, source, bounds, direction, origin, remaining, walking_since, has_walked, walk, .. } = self;
         let advanced = match source {
             Supply::Failed(error) => return error.take().map_or(Ok(false), Err),
             _ if *remaining == 0 => return Ok(false),
@@ -362,7 +364,7 @@ impl Scan {
                         u32::try_from(*remaining).ok().map(|rows| rows as usize)
                     };
                     walk.start(keys_left(bounds, *direction, origin, walk), *direction, rows);
-                    *walking_since = Some(changes);
+                    (*walking_since, *has_walked) = (Some(changes), true);
                 }
                 walk.advance(sight, table, want)
             }),
