@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::database::Db;
-use crate::base::clock::Duration;
+use crate::base::clock::{Duration, Instant};
 use crate::base::sync::Ordering::Relaxed;
 use crate::txn::lock::{LockInfo, Locker, WaitInfo};
 use crate::txn::options::Isolation;
@@ -62,11 +62,12 @@ impl Db {
         let tables: Vec<_> = engine.tables.read().values().cloned().collect();
         let by_tree: foldhash::HashMap<_, _> =
             tables.iter().flat_map(|table| table.trees.iter().map(move |tree| (tree.id, table))).collect();
+        let (active, now) = (registry.all_active(), Instant::now());
         let describe = |locker: &Locker| {
             let (held, more_locks) = locks.held_by(locker, LISTED);
             TxnActivity {
                 id: locker.id.get(),
-                age: locker.started.elapsed(),
+                age: now.duration_since(locker.started),
                 isolation: locker.isolation,
                 changes: locker.changes.load(Relaxed),
                 locks: held.iter().filter_map(|held| Some(by_tree.get(&held.tree)?.describe_lock(held))).collect(),
@@ -80,7 +81,7 @@ impl Db {
             registry.oldest_held()
         };
         Activity {
-            transactions: registry.all_active().iter().map(|locker| describe(locker)).collect(),
+            transactions: active.iter().map(|locker| describe(locker)).collect(),
             last_deadlock: locks.last_deadlock(),
             oldest_snapshot: oldest
                 .map(|(taken, commits_behind)| SnapshotInfo { age: taken.elapsed(), commits_behind }),
