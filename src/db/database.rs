@@ -8,10 +8,11 @@ use super::reader::Snapshot;
 use super::shared::Shared;
 use super::table::TableHandle;
 use super::transaction::Txn;
+use crate::base::clock::{self, Duration};
 use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
 use crate::base::ids::TrxId;
-use crate::base::sync::Arc;
+use crate::base::sync::{Arc, Signal};
 use crate::engine::state::Engine;
 use crate::schema::catalog::TableDef;
 use crate::storage::store::Pace;
@@ -150,8 +151,11 @@ impl Db {
             let result = contested.lock(&tx).map_err(E::from).and_then(|()| work(&tx));
             match (tx.loss(), result) {
                 (Some(loss), _) if reruns > 0 => {
-                    contested.add(loss.row);
                     tx.discard();
+                    match loss.row {
+                        Some(row) => contested.add(row),
+                        None => give_way(options.reruns() - reruns),
+                    }
                 }
                 (Some(loss), _) => return Err(loss.error.into()),
                 (None, Ok(value)) => match tx.commit() {
@@ -186,13 +190,19 @@ impl Db {
     }
 }
 
+/// Pauses a closure that has lost on something other than a row. A gap is locked without waiting, so a rerun at once
+/// would get in the winner's way again, and lose again.
+fn give_way(earlier_losses: u32) {
+    Signal::default().nap(clock::deadline(Duration::from_micros(50 << earlier_losses.min(9))));
+}
+
 /// The rows that a closure has lost on, in the one order in which every rerun locks them.
 #[derive(Default)]
 struct Contested(Vec<(Arc<Table>, KeyBuf)>);
 
 impl Contested {
-    fn add(&mut self, row: Option<(Arc<Table>, KeyBuf)>) {
-        self.0.extend(row);
+    fn add(&mut self, row: (Arc<Table>, KeyBuf)) {
+        self.0.push(row);
         self.0.sort_by_key(|(table, key)| (table.rows().id, key.clone()));
     }
 
