@@ -5,7 +5,7 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
 use rowlock::vfs::{CallKind, MemoryVfs, SimulatedDisk};
-use rowlock::{Builder, Db, Reader, Result, Row, Scan, TableDef, TableHandle, Txn, TxnOptions, Type, limits};
+use rowlock::{Builder, Db, Error, Reader, Result, Row, Scan, TableDef, TableHandle, Txn, TxnOptions, Type, limits};
 
 /// Far longer than anything should take. It only turns a hang into a failure.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -79,6 +79,10 @@ pub fn users(rows: u32) -> (Db, TableHandle) {
     (db, table)
 }
 
+pub fn photo(table: &TableHandle, reader: &impl Reader, id: u64) -> Vec<u8> {
+    table.get(reader, id).unwrap().unwrap().get::<&[u8]>("photo").unwrap().to_vec()
+}
+
 pub fn id_of(row: Result<Row>) -> u64 {
     row.unwrap().get("id").unwrap()
 }
@@ -97,6 +101,15 @@ pub fn noise(seed: u64, len: usize) -> Vec<u8> {
 /// A transaction whose calls time out where they would wait.
 pub fn impatient(db: &Db) -> Txn {
     db.begin_with(TxnOptions::new().lock_timeout(Duration::ZERO)).unwrap()
+}
+
+/// Whether a new transaction would have to wait to do `work`, which is then rolled back.
+pub fn would_wait<T>(db: &Db, work: impl FnOnce(&Txn) -> Result<T>) -> bool {
+    match work(&impatient(db)) {
+        Ok(_) => false,
+        Err(Error::LockTimeout { .. }) => true,
+        Err(error) => panic!("{error}"),
+    }
 }
 
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {

@@ -1,15 +1,25 @@
 //! The engine as a program sees it: every test here goes through the public API alone.
 
+mod activity;
 mod bad_input;
+mod cancelling;
 mod conflicts;
 mod crashes;
+mod foreign_keys;
 mod harness;
 mod histories;
+mod isolation;
+mod key_changes;
 mod lifecycle;
 mod limits;
+mod locking_scans;
 mod locks;
+mod many_locks;
 mod model;
+mod row_versions;
+mod savepoints;
 mod scans;
+mod table_locks;
 mod threads;
 mod types;
 mod unsynced;

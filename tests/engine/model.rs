@@ -9,6 +9,7 @@ use rowlock::{Isolation, TableDef, Type, Value, asc, desc};
 pub type Id = i128;
 pub type Values = Vec<Value>;
 pub type Rows = BTreeMap<Id, Values>;
+type Writes = BTreeMap<Id, Option<Values>>;
 
 pub const ID: usize = 0;
 pub const GROUP: usize = 1;
@@ -93,12 +94,13 @@ impl Committed {
 pub struct Transaction {
     pub isolation: Isolation,
     view: Option<Committed>,
-    pub writes: BTreeMap<Id, Option<Values>>,
+    pub writes: Writes,
     /// The keys that it has surely locked without writing them.
     pub locked: BTreeSet<Id>,
     /// The keys, and the rows with the unique values, that it may have locked.
     pub touched_ids: BTreeSet<Id>,
     pub touched_rows: Vec<Values>,
+    pub savepoints: Vec<(Writes, BTreeSet<Id>)>,
 }
 
 impl Transaction {

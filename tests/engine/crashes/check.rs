@@ -89,3 +89,23 @@ fn check_finds_an_index_that_disagrees_with_its_table() {
         assert_found(finding(leaf, rename), INDEX, "does not agree");
     }
 }
+
+#[test]
+fn check_finds_an_orphan() {
+    let disk = SimulatedDisk::new(0);
+    let db = open(&disk).unwrap();
+    let keyed = |name: &str| TableDef::new(name).column("id", Type::TEXT).primary_key(["id"]);
+    let key = rowlock::ForeignKey::new("of_parent", ["id"], "parent");
+    let tables = db.create_tables([keyed("parent"), keyed("child").foreign_key(key)]).unwrap();
+    db.write(|tx| tables.iter().try_for_each(|table| table.insert(tx, ("a long key: xxxxxxxx",)))).unwrap();
+    db.check().and_then(|_| db.close()).unwrap();
+
+    let mut files = files_of(&disk);
+    let rows = &mut files.iter_mut().find(|(name, _)| is_table(name)).unwrap().1[ROWS * PAGE..][..PAGE];
+    while let Some(key) = rows.windows(8).position(|bytes| bytes[0] != 0 && bytes == [bytes[0]; 8]) {
+        rows[key + 4] += 1;
+    }
+    seal(rows);
+    let found = open(&disk_with(&files)).unwrap().check();
+    assert!(matches!(&found, Err(Error::ForeignKey { table, .. }) if table == "child"), "{found:?}");
+}

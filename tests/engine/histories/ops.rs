@@ -52,6 +52,8 @@ pub enum Write {
     Upsert(Seed),
     Set(usize, Seed),
     Modify(usize, Seed),
+    /// Changes the primary key.
+    Move(Id),
     Delete,
     Lock,
 }
@@ -84,6 +86,9 @@ pub enum Op {
         commits: bool,
         next: Isolation,
     },
+    Savepoint(usize),
+    /// To one of the savepoints that the transaction has, counting round.
+    RollBack(usize, usize),
     Snapshot(usize),
     Get(Reader, Vec<Id>),
     Open(usize, Reader, Shape),
@@ -107,6 +112,7 @@ fn write() -> impl Strategy<Value = Write> {
         4 => seed().prop_map(Write::Upsert),
         3 => (GROUP..=BODY, seed()).prop_map(|(column, seed)| Write::Set(column, seed)),
         1 => (GROUP..=BODY, seed()).prop_map(|(column, seed)| Write::Modify(column, seed)),
+        2 => IDS.prop_map(Write::Move),
         3 => Just(Write::Delete),
         1 => Just(Write::Lock),
     ]
@@ -154,6 +160,8 @@ pub fn op() -> impl Strategy<Value = Op> {
         120 => (0..TRANSACTIONS, IDS, write()).prop_map(|(txn, id, write)| Op::Write(txn, id, write)),
         20 => (0..TRANSACTIONS, prop::bool::weighted(0.75), isolation)
             .prop_map(|(txn, commits, next)| Op::End { txn, commits, next }),
+        15 => (0..TRANSACTIONS).prop_map(Op::Savepoint),
+        10 => (0..TRANSACTIONS, 0..6usize).prop_map(|(txn, to)| Op::RollBack(txn, to)),
         8 => (0..SNAPSHOTS).prop_map(Op::Snapshot),
         15 => (reader(), vec(IDS, 1..6)).prop_map(|(reader, ids)| Op::Get(reader, ids)),
         30 => (0..SCANS, reader(), shape()).prop_map(|(scan, reader, shape)| Op::Open(scan, reader, shape)),

@@ -57,6 +57,8 @@ impl World {
         match *op {
             Op::Write(txn, id, write) => self.write(txn, id, write),
             Op::End { txn, commits, next } => self.end(txn, commits, next),
+            Op::Savepoint(txn) => self.savepoint(txn),
+            Op::RollBack(txn, to) => self.roll_back(txn, to),
             Op::Snapshot(slot) => self.snapshots[slot] = (self.db.snapshot(), self.committed.rows.clone()),
             Op::Get(reader, ref ids) => self.get(reader, ids),
             Op::Open(slot, reader, ref shape) => self.scans[slot] = Some(self.open(reader, shape.clone())),
@@ -85,14 +87,33 @@ impl World {
         }
     }
 
+    fn savepoint(&mut self, txn: usize) {
+        let (tx, me) = &mut self.txns[txn];
+        tx.savepoint(&me.savepoints.len().to_string()).unwrap();
+        me.savepoints.push((me.writes.clone(), me.locked.clone()));
+    }
+
+    fn roll_back(&mut self, txn: usize, to: usize) {
+        let (tx, me) = &mut self.txns[txn];
+        let Some(to) = to.checked_rem(me.savepoints.len()) else { return };
+        tx.rollback_to(&to.to_string()).unwrap();
+        me.savepoints.truncate(to + 1);
+        (me.writes, me.locked) = me.savepoints[to].clone();
+        // The model's cursors have copies of the rows that are now undone.
+        self.scans.iter_mut().for_each(|slot| drop(slot.take_if(|open| open.txn == Some(txn))));
+    }
+
     fn write(&mut self, txn: usize, id: Id, write: Write) {
         let (tx, me) = &self.txns[txn];
         let others = || self.txns.iter().enumerate().filter(|(other, _)| *other != txn).map(|(_, (_, other))| other);
         let mut rows = me.over(&self.committed.rows);
         let old = rows.remove(&id);
         let new = written_row(id, write, old.as_ref());
+        let new_id = if let (Write::Move(to), Some(_)) = (write, &old) { to } else { id };
+        let ids = [id, new_id];
         let expected = match (write, &old) {
-            _ if me.conflicts(&self.committed, id) => Outcome::Conflict,
+            _ if ids.iter().any(|&id| me.conflicts(&self.committed, id)) => Outcome::Conflict,
+            _ if rows.contains_key(&new_id) => Outcome::Duplicate("primary".into()),
             (Write::Insert(_), Some(_)) => Outcome::Duplicate("primary".into()),
             (Write::Insert(_) | Write::Upsert(_), _) | (_, Some(_)) => {
                 let clash = new.as_ref().and_then(|new| model::clash(new, rows.values()));
@@ -105,25 +126,30 @@ impl World {
         if outcome == Outcome::Timeout {
             let shares_value =
                 |other: &Transaction| touched.iter().any(|row| model::clash(row, other.touched_rows.iter()).is_some());
-            assert!(others().any(|other| other.touched_ids.contains(&id) || shares_value(other)), "waited for nobody");
+            let shares_id = |other: &Transaction| ids.iter().any(|id| other.touched_ids.contains(id));
+            assert!(others().any(|other| shares_id(other) || shares_value(other)), "waited for nobody");
         } else {
             assert_eq!(outcome, expected);
             assert!(others().all(|other| !other.writes.contains_key(&id)), "passed over another's write");
         }
         if outcome == Outcome::Done {
-            assert!(others().all(|other| !other.locked.contains(&id)), "passed over another's lock");
+            assert!(others().all(|other| !other.writes.contains_key(&new_id)), "moved over another's write");
+            assert!(
+                others().all(|other| ids.iter().all(|id| !other.locked.contains(id))),
+                "passed over another's lock"
+            );
             let theirs: Vec<_> = others().flat_map(|other| other.writes.values().flatten()).collect();
             assert_eq!(new.as_ref().and_then(|new| model::clash(new, theirs.iter().copied())), None);
         }
 
         let me = &mut self.txns[txn].1;
-        me.touched_ids.insert(id);
+        me.touched_ids.extend(ids);
         me.touched_rows.extend(touched);
         match (outcome, write) {
             (Outcome::Conflict, _) => self.end(txn, false, Isolation::RepeatableRead),
             (Outcome::Done, Write::Lock) => drop(me.locked.insert(id)),
             (Outcome::Missing, Write::Lock) if me.isolation == Isolation::RepeatableRead => drop(me.locked.insert(id)),
-            (Outcome::Done, _) => drop(me.writes.insert(id, new)),
+            (Outcome::Done, _) => me.writes.extend([(id, None), (new_id, new)]),
             _ => {}
         }
     }
@@ -140,6 +166,7 @@ impl World {
                 assert!(Some(&*row) == old);
                 row[column] = seed.value(column);
             })?,
+            Write::Move(to) => table.set(tx, key, "id", Value::Int(to))?,
             Write::Delete => return table.delete(tx, key),
             Write::Lock => {
                 assert!(values(table.get_for_update(tx, key)?).as_ref() == old);
@@ -228,6 +255,7 @@ fn written_row(id: Id, write: Write, old: Option<&Values>) -> Option<Values> {
             row[column] = seed.value(column);
             Some(row)
         }
+        Write::Move(to) => Some([&[Value::Int(to)], &old?[1..]].concat()),
         Write::Delete | Write::Lock => None,
     }
 }
