@@ -31,3 +31,7 @@ pub use table::row::{Row, RowRef};
 pub use table::version::RowVersion;
 pub use txn::lock::{LockInfo, LockKind, LockMode, WaitInfo};
 pub use txn::options::{Durability, Isolation};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/transactions.md")]
+struct TransactionsManual;
