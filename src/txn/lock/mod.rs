@@ -17,6 +17,8 @@ mod queue;
 mod ranges;
 mod report;
 mod table;
+#[cfg(test)]
+mod tests;
 mod wait;
 
 pub(crate) use locker::Locker;

@@ -2,7 +2,7 @@
 
 use super::locker::Locker;
 use super::mode::LockMode;
-use super::queue::LockName;
+use super::queue::{LockName, Queue};
 use super::ranges::Passage;
 use super::report::LockInfo;
 use super::table::{Ask, LockTable};
@@ -75,11 +75,12 @@ impl LockTable {
         if let Some(waiting) = &mut state.waiting {
             waiting.info = Some(info);
         }
-        // Without another lock it cannot close a cycle. Whoever waits for it later will search.
-        let (may_close_cycle, cancelled) = (state.requested.len() > 1 || !state.ranges_in.is_empty(), state.cancelled);
+        let (has_other_locks, cancelled) = (state.requested.len() > 1 || !state.ranges_in.is_empty(), state.cancelled);
         drop(state);
         if !cancelled && health.writable().is_ok() {
-            if may_close_cycle {
+            // To close a cycle it must be waited for. Whoever queues behind it from now on will search through it.
+            let is_last = |queue: &mut Queue| queue.0.last().is_some_and(|last| last.owner.id == me.id);
+            if has_other_locks || !self.with_queue(&blocked.queue, is_last) {
                 self.break_cycles(me);
             }
             me.state.lock().waiting.iter_mut().for_each(|waiting| waiting.asleep_since = Some(Instant::now()));
