@@ -24,7 +24,12 @@ impl Health {
 
     #[inline]
     pub fn readable(&self) -> Result<()> {
-        if self.state.load(Ordering::SeqCst) < HALTED { Ok(()) } else { Err(self.refusal()) }
+        if self.is_readable() { Ok(()) } else { Err(self.refusal()) }
+    }
+
+    #[inline(always)]
+    pub fn is_readable(&self) -> bool {
+        self.state.load(Ordering::SeqCst) < HALTED
     }
 
     /// Refuses writes from now on, because what the disk holds is no longer known. Returns the refusal.

@@ -175,6 +175,18 @@ impl Pinned {
         &self.snapshot.db.engine.system
     }
 
+    /// A number that stays the same for as long as nothing at all is done with the transaction, if there is one.
+    #[inline(always)]
+    pub fn moment(&self) -> u64 {
+        self.txn.as_ref().map_or(0, |(txn, _)| txn.visits())
+    }
+
+    /// The view, unless something has happened since `moment` that a read would have to look into.
+    #[inline(always)]
+    pub fn view_if_still(&self, moment: u64) -> Option<&View> {
+        (self.moment() == moment && self.system().store.health.is_readable()).then_some(&self.snapshot.view)
+    }
+
     /// `work` also gets a number that rises with each change that the transaction makes or undoes.
     #[inline(always)]
     pub fn read<T>(&self, work: impl FnOnce(&Sight<'_>, u64) -> Result<T>) -> Result<T> {

@@ -52,6 +52,8 @@ pub struct Scan {
     /// The number of the transaction's changes when the walk started, if it has. A later change makes its copies stale.
     walking_since: Option<u64>,
     has_walked: bool,
+    /// The transaction's moment at the last row that was looked into.
+    moment: u64,
     walk: Walk,
 }
 
@@ -111,6 +113,7 @@ impl Scan {
             remaining: u64::MAX,
             walking_since: None,
             has_walked: false,
+            moment: 0,
             walk: Walk::new(index),
         }
     }
@@ -350,12 +353,31 @@ impl Scan {
 
     #[inline(always)]
     fn advance(&mut self, want: Want) -> Result<bool> {
-        let Scan { table, source, bounds, direction, origin, remaining, walking_since, has_walked, walk, .. } = self;
+        if let Scan {
+            source: Supply::Plain(pinned),
+            walking_since: Some(_),
+            remaining: remaining @ 1..,
+            moment,
+            walk,
+            ..
+        } = self
+            && pinned.view_if_still(*moment).is_some_and(|view| walk.advance_quickly(view))
+        {
+            *remaining -= 1;
+            return Ok(true);
+        }
+        self.advance_in_full(want)
+    }
+
+    #[inline(never)]
+    fn advance_in_full(&mut self, want: Want) -> Result<bool> {
+        let Scan { table, source, bounds, direction, origin, remaining, walking_since, has_walked, moment, walk, .. } = self;
         let advanced = match source {
             Supply::Failed(error) => return error.take().map_or(Ok(false), Err),
             _ if *remaining == 0 => return Ok(false),
             Supply::Locking(_) => self.advance_locking(),
             Supply::Plain(pinned) => pinned.read(|sight, changes| {
+                *moment = pinned.moment();
                 if *walking_since != Some(changes) {
                     // A transaction that has just written is likely to write again, and make a longer batch stale.
                     let rows = if walking_since.is_some() {

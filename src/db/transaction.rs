@@ -5,7 +5,7 @@ use std::fmt;
 use super::shared::Shared;
 use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
-use crate::base::sync::{Arc, Mutex, MutexGuard, Weak};
+use crate::base::sync::{Arc, AtomicU64, Mutex, MutexGuard, Ordering::Relaxed, Weak};
 use crate::table::open_table::Table;
 use crate::table::session::Session;
 use crate::table::write::Writer;
@@ -28,6 +28,8 @@ pub(crate) struct Inner {
     /// Within reach while a call has the state.
     locker: Arc<Locker>,
     state: Mutex<State>,
+    /// Rises whenever the state is locked, so that a scan can tell without locking it that nothing has happened.
+    visits: AtomicU64,
 }
 
 pub(super) struct State {
@@ -47,10 +49,22 @@ enum Status {
 }
 
 impl Inner {
+    #[inline]
+    fn lock(&self) -> MutexGuard<'_, State> {
+        let state = self.state.lock();
+        self.visits.store(self.visits() + 1, Relaxed);
+        state
+    }
+
+    #[inline(always)]
+    pub(super) fn visits(&self) -> u64 {
+        self.visits.load(Relaxed)
+    }
+
     /// Locks the state of a transaction that is still open.
     #[inline]
     pub(super) fn open(&self) -> Result<MutexGuard<'_, State>> {
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         if let Status::Open = state.status { Ok(state) } else { Err(self.why_not_open(&mut state)) }
     }
 
@@ -143,7 +157,7 @@ impl Inner {
     }
 
     fn roll_back(&self) -> Result<()> {
-        let (state, engine) = (&mut *self.state.lock(), &self.db.engine);
+        let (state, engine) = (&mut *self.lock(), &self.db.engine);
         if let Status::Ended = std::mem::replace(&mut state.status, Status::Ended) {
             return Ok(());
         }
@@ -174,7 +188,7 @@ impl Txn {
         let trx = Transaction::begin(&db.engine.system, settings);
         let locker = trx.locker().clone();
         let state = Mutex::new(State { session: Session::new(trx), status: Status::Open, savepoints: Vec::new() });
-        Ok(Txn(Arc::new(Inner { db: db.clone(), settings, locker, state })))
+        Ok(Txn(Arc::new(Inner { db: db.clone(), settings, locker, state, visits: 0.into() })))
     }
 
     /// The number by which [`Db::activity`](crate::Db::activity) and deadlock reports know the transaction.
@@ -254,14 +268,14 @@ impl Txn {
 
     /// The deadlock or write conflict that has rolled the transaction back, if one has.
     pub(super) fn loss(&self) -> Option<Loss> {
-        let state = &mut *self.0.state.lock();
+        let state = &mut *self.0.lock();
         let Status::Doomed(error) = &state.status else { return None };
         error.is_retryable().then(|| Loss { error: error.clone(), row: state.session.lost_on.take() })
     }
 
     /// Ends a transaction that has lost, without waiting for what it saw: its rerun will.
     pub(super) fn discard(self) {
-        self.0.state.lock().status = Status::Ended;
+        self.0.lock().status = Status::Ended;
     }
 }
 

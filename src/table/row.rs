@@ -154,7 +154,23 @@ impl<'a> RowRef<'a> {
     #[inline(always)]
     pub fn get<T: FromValue<'a>>(&self, column: impl ColumnKey) -> Result<T> {
         let column = column.position(&self.table.schema)?;
-        if self.extras.projection.as_ref().is_some_and(|asked| !asked.includes(column)) {
+        if let Some(ty) = T::USUAL_TYPE
+            && self.has(column)
+            && let Some(value) = self.table.schema.usual_field(self.body(), column, ty).and_then(T::from_value)
+        {
+            return Ok(value);
+        }
+        self.get_unusual(column)
+    }
+
+    #[inline(always)]
+    fn has(&self, column: usize) -> bool {
+        self.extras.projection.as_ref().is_none_or(|asked| asked.includes(column))
+    }
+
+    #[inline(never)]
+    fn get_unusual<T: FromValue<'a>>(self, column: usize) -> Result<T> {
+        if !self.has(column) {
             return Err(self.refuse(column, "it was not among the columns asked for".into()));
         }
         let value = self.value(column)?;

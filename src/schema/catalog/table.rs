@@ -11,7 +11,7 @@ use crate::base::error::{Error, Result};
 use crate::base::ids::{PageNo, SpaceId, TreeId};
 use crate::schema::key::PartCodec;
 use crate::schema::row::{self, Field, Layout, LongRef};
-use crate::schema::value::ValueRef;
+use crate::schema::value::{Type, ValueRef};
 
 /// One immutable version of a table. Its methods take columns and indexes by position, and panic if there is none.
 #[derive(Clone, Debug)]
@@ -140,6 +140,12 @@ impl TableSchema {
     #[inline]
     pub fn field<'a>(&self, body: &'a [u8], column: usize) -> Result<Field<'a>, Malformed> {
         self.layout.field(body, column)
+    }
+
+    /// See [`Layout::usual_field`].
+    #[inline(always)]
+    pub fn usual_field<'a>(&self, body: &'a [u8], column: usize, ty: Type) -> Option<ValueRef<'a>> {
+        self.layout.usual_field(body, column, ty)
     }
 
     /// Whether some value of the row is stored outside it.

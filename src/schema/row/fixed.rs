@@ -6,7 +6,7 @@ use crate::schema::value::{Date, Decimal, Timestamp, Type, Uuid, ValueRef};
 use super::CUT_SHORT;
 
 /// The bytes that a value of `ty` takes, unless that varies.
-#[inline]
+#[inline(always)]
 pub(super) fn width(ty: Type) -> Option<usize> {
     Some(match ty {
         Type::Bool | Type::I8 | Type::U8 => 1,
@@ -42,7 +42,7 @@ pub(super) fn write(value: &ValueRef<'_>, out: &mut [u8]) {
 }
 
 /// Reads the value at offset `at`.
-#[inline]
+#[inline(always)]
 pub(super) fn read(ty: Type, body: &[u8], at: usize) -> Result<ValueRef<'static>, Malformed> {
     macro_rules! get {
         ($number:ty) => {

@@ -12,6 +12,8 @@ mod fixed;
 mod tests;
 mod write;
 
+use std::mem::discriminant;
+
 use smallvec::SmallVec;
 
 use super::value::{Type, ValueRef};
@@ -106,10 +108,7 @@ impl Layout {
     #[inline]
     pub fn field<'a>(&self, body: &'a [u8], column: usize) -> Result<Field<'a>, Malformed> {
         let slot = &self.slots[column];
-        if read_u16(body, 0)? & !OUTSIDE != VERSION {
-            return Err(Malformed("a row has an unknown layout version"));
-        }
-        if body.get(usize::from(slot.null_at)).ok_or(CUT_SHORT)? & slot.null_bit != 0 {
+        if self.is_null(body, slot)? {
             return Ok(Field::Value(ValueRef::Null));
         }
         match slot.width {
@@ -118,19 +117,50 @@ impl Layout {
         }
     }
 
+    /// Reads a column that is likely to be of the kind of `ty`, a constant, and not NULL. Anything else is left to
+    /// [`field`](Self::field).
+    #[inline(always)]
+    pub fn usual_field<'a>(&self, body: &'a [u8], column: usize, ty: Type) -> Option<ValueRef<'a>> {
+        let slot = self.slots.get(column).filter(|slot| discriminant(&slot.ty) == discriminant(&ty))?;
+        if self.is_null(body, slot).ok()? {
+            return None;
+        }
+        match fixed::width(ty) {
+            Some(_) => fixed::read(ty, body, slot.at.into()).ok(),
+            None => self
+                .variable_bytes(body, slot)
+                .ok()
+                .filter(|&(_, outside)| !outside)
+                .and_then(|(bytes, _)| variable_value(ty, bytes).ok()),
+        }
+    }
+
+    #[inline(always)]
+    fn is_null(&self, body: &[u8], slot: &Slot) -> Result<bool, Malformed> {
+        if read_u16(body, 0)? & !OUTSIDE != VERSION {
+            return Err(Malformed("a row has an unknown layout version"));
+        }
+        Ok(slot.null_bit != 0 && body.get(usize::from(slot.null_at)).ok_or(CUT_SHORT)? & slot.null_bit != 0)
+    }
+
     #[inline]
     fn variable_field<'a>(&self, body: &'a [u8], slot: &Slot) -> Result<Field<'a>, Malformed> {
+        match self.variable_bytes(body, slot)? {
+            (bytes, false) => variable_value(slot.ty, bytes).map(Field::Value),
+            (bytes, true) if has_long(body) => LongRef::from_bytes(bytes).map(Field::Long),
+            _ => Err(Malformed("a row has a long value that it does not announce")),
+        }
+    }
+
+    /// A variable column's bytes, and whether they refer to a value outside.
+    #[inline(always)]
+    fn variable_bytes<'a>(&self, body: &'a [u8], slot: &Slot) -> Result<(&'a [u8], bool), Malformed> {
         let at = usize::from(slot.at);
         let start =
             if at == self.offsets_at { self.head_len } else { (read_u16(body, at - OFFSET_BYTES)? & !OUTSIDE).into() };
         let end = read_u16(body, at)?;
         let bytes = body.get(start..usize::from(end & !OUTSIDE)).filter(|_| start >= self.head_len);
-        let bytes = bytes.ok_or(Malformed("a row's value is out of bounds"))?;
-        match end & OUTSIDE {
-            0 => variable_value(slot.ty, bytes).map(Field::Value),
-            _ if has_long(body) => LongRef::from_bytes(bytes).map(Field::Long),
-            _ => Err(Malformed("a row has a long value that it does not announce")),
-        }
+        Ok((bytes.ok_or(Malformed("a row's value is out of bounds"))?, end & OUTSIDE != 0))
     }
 }
 
@@ -141,7 +171,7 @@ pub(crate) fn has_long(body: &[u8]) -> bool {
 }
 
 /// The text or bytes value that is stored as `bytes`.
-#[inline]
+#[inline(always)]
 pub(crate) fn variable_value(ty: Type, bytes: &[u8]) -> Result<ValueRef<'_>, Malformed> {
     match ty {
         Type::Text { .. } => {

@@ -1,6 +1,6 @@
 //! Conversions between single values and Rust's types.
 
-use super::{Date, Decimal, Timestamp, Uuid, Value, ValueRef};
+use super::{Date, Decimal, Timestamp, Type, Uuid, Value, ValueRef};
 
 /// A Rust value that can be stored in a column, or looked for in one. `None` is NULL.
 pub trait ToValue {
@@ -10,6 +10,10 @@ pub trait ToValue {
 
 /// A Rust type that a column can be read as. A nullable column is read as an `Option`.
 pub trait FromValue<'a>: Sized {
+    /// The column type that this is usually read from, which then has a path of its own. It changes no result.
+    #[doc(hidden)]
+    const USUAL_TYPE: Option<Type> = None;
+
     /// Converts `value`, or gives `None` if `Self` cannot hold it exactly.
     fn from_value(value: ValueRef<'a>) -> Option<Self>;
 }
@@ -113,11 +117,15 @@ impl<T: Into<Value>> From<Option<T>> for Value {
     }
 }
 
-/// Reads each type from the variants that it lists.
+/// Reads each type, which is usually in a column of the type after `in`, from the variants that it lists.
 macro_rules! from_variants {
-    ($lifetime:lifetime, $($($type:ty),+ => $arms:tt)+) => {$($(from_variants!(@one $lifetime, $type, $arms);)+)+};
-    (@one $lifetime:lifetime, $type:ty, { $($variant:ident($value:ident) => $result:expr),+ }) => {
+    ($lifetime:lifetime, $($($type:ty $([in $usual:ident])?),+ => $arms:tt)+) => {
+        $($(from_variants!(@one $lifetime, $type, [$($usual)?], $arms);)+)+
+    };
+    (@one $lifetime:lifetime, $type:ty, [$($usual:ident)?], { $($variant:ident($value:ident) => $result:expr),+ }) => {
         impl<$lifetime> FromValue<$lifetime> for $type {
+            $(const USUAL_TYPE: Option<Type> = Some(Type::$usual);)?
+
             #[inline]
             fn from_value(value: ValueRef<$lifetime>) -> Option<Self> {
                 match value {
@@ -130,19 +138,20 @@ macro_rules! from_variants {
 }
 
 from_variants! { 'a,
-    i8, i16, i32, i64, isize, u8, u16, u32, u64, usize => { Int(int) => int.try_into().ok() }
+    i8 [in I8], i16 [in I16], i32 [in I32], i64 [in I64], isize [in I64] => { Int(int) => int.try_into().ok() }
+    u8 [in U8], u16 [in U16], u32 [in U32], u64 [in U64], usize [in U64] => { Int(int) => int.try_into().ok() }
     i128 => { Int(int) => Some(int) }
-    bool => { Bool(value) => Some(value) }
-    f32 => { F32(float) => Some(float), F64(float) => narrow(float) }
-    f64 => { F32(float) => Some(float.into()), F64(float) => Some(float) }
+    bool [in Bool] => { Bool(value) => Some(value) }
+    f32 [in F32] => { F32(float) => Some(float), F64(float) => narrow(float) }
+    f64 [in F64] => { F32(float) => Some(float.into()), F64(float) => Some(float) }
     Decimal => { Decimal(decimal) => Some(decimal), Int(int) => Some(Decimal::new(int, 0)) }
-    Date => { Date(date) => Some(date) }
-    Timestamp => { Timestamp(timestamp) => Some(timestamp) }
-    Uuid => { Uuid(uuid) => Some(uuid) }
-    &'a str => { Text(text) => Some(text) }
-    String => { Text(text) => Some(text.to_owned()) }
-    &'a [u8] => { Bytes(bytes) => Some(bytes) }
-    Vec<u8> => { Bytes(bytes) => Some(bytes.to_owned()) }
+    Date [in Date] => { Date(date) => Some(date) }
+    Timestamp [in Timestamp] => { Timestamp(timestamp) => Some(timestamp) }
+    Uuid [in Uuid] => { Uuid(uuid) => Some(uuid) }
+    &'a str [in TEXT] => { Text(text) => Some(text) }
+    String [in TEXT] => { Text(text) => Some(text.to_owned()) }
+    &'a [u8] [in BYTES] => { Bytes(bytes) => Some(bytes) }
+    Vec<u8> [in BYTES] => { Bytes(bytes) => Some(bytes.to_owned()) }
 }
 
 #[inline]
@@ -152,6 +161,8 @@ fn narrow(float: f64) -> Option<f32> {
 }
 
 impl<'a, const N: usize> FromValue<'a> for [u8; N] {
+    const USUAL_TYPE: Option<Type> = Some(Type::BYTES);
+
     #[inline]
     fn from_value(value: ValueRef<'a>) -> Option<Self> {
         <&[u8]>::from_value(value)?.try_into().ok()
@@ -159,6 +170,8 @@ impl<'a, const N: usize> FromValue<'a> for [u8; N] {
 }
 
 impl<'a, T: FromValue<'a>> FromValue<'a> for Option<T> {
+    const USUAL_TYPE: Option<Type> = T::USUAL_TYPE;
+
     #[inline]
     fn from_value(value: ValueRef<'a>) -> Option<Self> {
         if value.is_null() { Some(None) } else { T::from_value(value).map(Some) }

@@ -31,14 +31,11 @@ pub(crate) struct Cursor {
     next: usize,
     /// No batch has been copied from this range yet.
     is_fresh: bool,
-    mark: Mark,
-}
-
-/// An entry to remember. Its key is put together only if it is asked for, or its batch goes.
-enum Mark {
-    None,
-    InBatch(usize),
-    Key(KeyBuf),
+    /// Where the current entry's value is among the bytes of `batch`.
+    value: Range<usize>,
+    /// An entry to remember. Its key is put together only if it is asked for, or its batch goes.
+    marked_at: Option<usize>,
+    marked_key: Option<KeyBuf>,
 }
 
 impl Cursor {
@@ -54,7 +51,9 @@ impl Cursor {
             current: 0,
             next: 0,
             is_fresh: true,
-            mark: Mark::None,
+            value: 0..0,
+            marked_at: None,
+            marked_key: None,
         }
     }
 
@@ -68,19 +67,15 @@ impl Cursor {
     /// Remembers the current entry.
     #[inline(always)]
     pub fn mark(&mut self) {
-        self.mark = Mark::InBatch(self.current);
+        self.marked_at = Some(self.current);
     }
 
     pub fn marked_key(&self) -> Option<KeyBuf> {
-        match self.mark {
-            Mark::None => None,
-            Mark::InBatch(at) => Some(self.owned_key_at(at)),
-            Mark::Key(ref key) => Some(key.clone()),
-        }
+        self.marked_at.map(|at| self.owned_key_at(at)).or_else(|| self.marked_key.clone())
     }
 
     pub fn take_marked_key(&mut self) -> Option<KeyBuf> {
-        self.marked_key().inspect(|_| self.mark = Mark::None)
+        self.marked_key().inspect(|_| (self.marked_at, self.marked_key) = (None, None))
     }
 
     /// Moves to the next entry, and returns whether there is one.
@@ -89,9 +84,22 @@ impl Cursor {
         if self.is_between_batches() && !self.refill(store, tree)? {
             return Ok(false);
         }
-        self.current = self.next;
-        self.next += 1 + self.entry_at(self.current).1.words();
-        Ok(true)
+        Ok(self.advance_if(|_| true))
+    }
+
+    /// Moves to the next entry if it has been copied already, and its value is `wanted`.
+    #[inline(always)]
+    pub fn advance_if(&mut self, wanted: impl FnOnce(&[u8]) -> bool) -> bool {
+        if self.is_between_batches() {
+            return false;
+        }
+        let (at, (slot, cell, bytes)) = (self.next, self.entry_at(self.next));
+        if !wanted(&bytes[..slot.value_len()]) {
+            return false;
+        }
+        let start = (at + 1) * 8;
+        (self.current, self.next, self.value) = (at, at + 1 + cell.words(), start..start + slot.value_len());
+        true
     }
 
     #[inline(always)]
@@ -106,8 +114,7 @@ impl Cursor {
 
     #[inline(always)]
     pub fn value(&self) -> &[u8] {
-        let (slot, _, bytes) = self.entry_at(self.current);
-        &bytes[..slot.value_len()]
+        &self.batch.as_bytes()[self.value.clone()]
     }
 
     #[inline]
@@ -143,8 +150,8 @@ impl Cursor {
 
     /// Copies the next batch. Returns false at the end of the range.
     fn refill(&mut self, store: &Store, tree: &Tree) -> Result<bool> {
-        if let Mark::InBatch(at) = self.mark {
-            self.mark = Mark::Key(self.owned_key_at(at));
+        if let Some(at) = self.marked_at.take() {
+            self.marked_key = Some(self.owned_key_at(at));
         }
         self.batch.clear();
         self.next = 0;

@@ -13,7 +13,7 @@ use crate::base::sync::Backoff;
 use crate::base::sync::Ordering::{Relaxed, Release};
 
 impl Pool {
-    pub(super) fn batch_pages(&self) -> usize {
+    pub fn batch_pages(&self) -> usize {
         (self.frames() / 8).min(Doublewrite::MAX_PAGES)
     }
 

@@ -104,7 +104,7 @@ impl Store {
             let end = log.end();
             let age = end.0.saturating_sub(log.checkpoint().0);
             if state & FROZEN == 0 && end.0 + needed <= log.prepared().0 && age <= log.capacity() {
-                if log.is_running_out(end) || age > log.capacity() / 4 * 3 {
+                if log.is_running_out(end) || self.is_write_back_due(end) {
                     self.pool.cleaner.urge();
                 } else {
                     self.pool.cleaner.poke();

@@ -19,7 +19,7 @@ use crate::base::codec::Malformed;
 use crate::base::error::{Error, Result};
 use crate::base::health::Health;
 use crate::base::ids::{Lsn, PageId, SpaceId};
-use crate::base::sync::Arc;
+use crate::base::sync::{Arc, AtomicU64};
 
 pub(crate) struct StoreOptions {
     pub vfs: Arc<dyn Vfs>,
@@ -42,6 +42,8 @@ pub(crate) struct Store {
     pub pool: Pool,
     dir: Arc<Directory>,
     admission: admission::Admission,
+    /// The LSN at which the cleaner next looks at the dirty pages.
+    next_write_back: AtomicU64,
 }
 
 impl Store {
@@ -66,7 +68,7 @@ impl Store {
         };
         let pool = Pool::new(options.pool_bytes, health.clone(), log, files, doublewrite)?;
         let admission = admission::Admission::new(pool.frames());
-        Ok((Store { health, pool, dir, admission }, contents))
+        Ok((Store { health, pool, dir, admission, next_write_back: 0.into() }, contents))
     }
 
     pub fn finish_creation(&self) -> Result<()> {

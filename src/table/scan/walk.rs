@@ -12,6 +12,7 @@ use crate::table::read::{self, Entry};
 use crate::table::row::{Projection, RowBuf, RowRef};
 use crate::txn::stamp::Stamp;
 use crate::txn::versions::{Found, Sight};
+use crate::txn::view::View;
 
 /// How many rows an index scan fetches into the processor's cache at once.
 const LOOKAHEAD: usize = 16;
@@ -106,8 +107,20 @@ impl Walk {
         found
     }
 
-    /// Moves to the next row, and returns whether there is one.
+    /// Moves to the next row if that takes nothing but its copy, as for nearly all rows of a long scan.
     #[inline(always)]
+    pub fn advance_quickly(&mut self, view: &View) -> bool {
+        let is_plain = |value: &[u8]| {
+            Stamp::of(value)
+                .is_ok_and(|stamp| view.sees(stamp.writer) && !stamp.deleted && RowBuf::is_whole(stamp, value))
+        };
+        let advanced = self.in_cursor && self.cursor.advance_if(is_plain);
+        advanced.then(|| self.cursor.mark());
+        advanced
+    }
+
+    /// Moves to the next row, and returns whether there is one.
+    #[inline]
     pub fn advance(&mut self, sight: &Sight<'_>, table: &Arc<Table>, want: Want) -> Result<bool> {
         let tree = &table.trees[self.index];
         while self.cursor.advance(&sight.system.store, tree)? {
