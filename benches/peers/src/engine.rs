@@ -57,6 +57,19 @@ pub trait Connection {
 
     /// Runs `body` in a transaction and commits it, rerunning both after a conflict.
     fn write(&mut self, body: impl FnMut(&mut Self::Writer<'_>) -> Result<()>) -> Result<()>;
+
+    /// Deletes the first row that no other transaction is taking, commits, and gives the row.
+    ///
+    /// No row is left below `done_below`, so an engine may start there, and not step over what it has deleted.
+    fn take_oldest(&mut self, done_below: u64) -> Result<Option<OwnedRow>> {
+        let mut taken: Option<OwnedRow> = None;
+        self.write(|writer| {
+            taken = None;
+            writer.range(done_below, 1, |row| taken = Some(row.to_owned()))?;
+            taken.as_ref().map_or(Ok(()), |job| writer.delete(job.as_row()))
+        })?;
+        Ok(taken)
+    }
 }
 
 /// Each call lends the rows that it finds to `visit`, and passes over missing ones.

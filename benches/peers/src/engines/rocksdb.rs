@@ -12,8 +12,8 @@ use rocksdb::{
 };
 
 use super::kv::{self, KvReader, KvWriter, Record};
-use crate::data;
-use crate::engine::{CACHE_BYTES, Connection, Durability, Engine};
+use crate::data::{self, OwnedRow};
+use crate::engine::{CACHE_BYTES, Connection, Durability, Engine, Writer};
 
 const ROWS: &str = "t";
 const INDEX: &str = "by_k";
@@ -111,8 +111,10 @@ impl Engine for Rocks {
         writing.set_sync(self.durability == Durability::Synced);
         let mut locking = TransactionOptions::new();
         locking.set_deadlock_detect(true);
+        let mut not_waiting = TransactionOptions::new();
+        not_waiting.set_lock_timeout(0);
         let families = Families { db, rows: handle(db.cf_handle(ROWS))?, index: handle(db.cf_handle(INDEX))? };
-        Ok(Client { families, writing, locking, newest: ReadOptions::default() })
+        Ok(Client { families, writing, locking, not_waiting, newest: ReadOptions::default() })
     }
 
     /// Compacts to a single level, as after the load, so that no workload reads through another's leftovers.
@@ -137,6 +139,7 @@ pub struct Client<'e> {
     families: Families<'e>,
     writing: WriteOptions,
     locking: TransactionOptions,
+    not_waiting: TransactionOptions,
     newest: ReadOptions,
 }
 
@@ -157,6 +160,16 @@ impl Connection for Client<'_> {
                 Err(error) if error.downcast_ref().is_some_and(lost_a_lock) => txn.rollback()?,
                 Err(error) => return Err(error),
             }
+        }
+    }
+
+    fn take_oldest(&mut self, done_below: u64) -> Result<Option<OwnedRow>> {
+        let txn = self.families.db.transaction_opt(&self.writing, &self.not_waiting);
+        let outcome = View::new(self, &txn).delete_first_unlocked(done_below);
+        match outcome {
+            Ok(Some(job)) => Ok(txn.commit().map(|()| Some(job))?),
+            Err(error) if !error.downcast_ref().is_some_and(lost_a_lock) => Err(error),
+            _ => Ok(txn.rollback().map(|()| None)?),
         }
     }
 }
@@ -228,6 +241,25 @@ impl<'t, S: Source> View<'t, S> {
         let cursor =
             self.index_cursor.take().unwrap_or_else(|| self.source.cursor(self.families.index, self.new_options()));
         self.index_cursor.insert(cursor)
+    }
+}
+
+impl View<'_, Transaction<'_, TransactionDB>> {
+    /// The transaction must not wait for locks.
+    fn delete_first_unlocked(&mut self, first: u64) -> Result<Option<OwnedRow>> {
+        self.row_cursor().seek(kv::row_key(first));
+        while let Some(id) = self.row_cursor().key().map(kv::parse_row_key) {
+            match self.get_for_update(id) {
+                Ok(Some(job)) => {
+                    self.delete(job.as_row())?;
+                    return Ok(Some(job));
+                }
+                Err(error) if !error.downcast_ref().is_some_and(lost_a_lock) => return Err(error),
+                _ => self.row_cursor().next(),
+            }
+        }
+        self.row_cursor().status()?;
+        Ok(None)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use rowlock::{Db, IndexHandle, Scan, Snapshot, TableDef, TableHandle, Txn, TxnOptions, Type};
+use rowlock::{Db, IndexHandle, Isolation, Scan, Snapshot, TableDef, TableHandle, Txn, TxnOptions, Type};
 
 use crate::data::{self, OwnedRow, Payload, Row};
 use crate::engine::{CACHE_BYTES, Connection, Durability, Engine, Reader, Turnover, Writer};
@@ -116,6 +116,16 @@ impl Connection for Client<'_> {
                 engine.db.write_with(TxnOptions::new().durability(rowlock::Durability::Write), body)
             }
         }
+    }
+
+    fn take_oldest(&mut self, _done_below: u64) -> Result<Option<OwnedRow>> {
+        let engine = self.engine;
+        engine.db.write_with(Isolation::ReadCommitted, |txn| {
+            let Some(found) = engine.table.scan(txn).for_update().skip_locked().first()? else { return Ok(None) };
+            let job = row!(found).to_owned();
+            View { engine, source: txn, buffer: &mut self.buffer }.delete(job.as_row())?;
+            Ok(Some(job))
+        })
     }
 }
 

@@ -19,6 +19,8 @@ pub const LEAD_IN_DIVISOR: u32 = 10;
 /// What one thread keeps from step to step, on cache lines of its own.
 #[repr(align(128))]
 pub struct Worker<C> {
+    /// Its place in the crew, from 0.
+    pub number: u64,
     pub connection: C,
     pub rng: Rng,
 }
@@ -40,7 +42,7 @@ impl<'e, E: Engine> Crew<'e, E> {
     /// Crews with the same seed draw the same keys.
     pub fn new(engine: &'e E, threads: usize, seed: u64) -> Result<Self> {
         let worker =
-            |thread| Ok(Worker { connection: engine.connect()?, rng: Rng::with_seed(mix(mix(seed) ^ thread)) });
+            |number| Ok(Worker { number, connection: engine.connect()?, rng: Rng::with_seed(mix(mix(seed) ^ number)) });
         Ok(Self { engine, workers: (0..threads as u64).map(worker).collect::<Result<_>>()? })
     }
 

@@ -3,6 +3,7 @@
 pub mod audit;
 mod crew;
 mod insert;
+mod queue;
 mod read;
 #[cfg(test)]
 mod tests;
@@ -32,6 +33,7 @@ enum Kind {
     Read { read: Read, threads: usize },
     Write(Write),
     InsertRandom,
+    Queue { threads: usize },
 }
 
 const fn workload(name: &'static str, kind: Kind, floor: f64, goal: f64) -> Workload {
@@ -64,6 +66,7 @@ pub const WORKLOADS: &[Workload] = &[
     workload("hot_row_16", write(Transaction::HotRow, 16, Disk::Synced), 1.5, 3.0),
     workload("oltp_rw_16", write(Transaction::Oltp, 16, Disk::Synced), 1.25, 2.5),
     workload("oltp_rw_16_slow", write(Transaction::Oltp, 16, Disk::Slow), 1.0, 2.0),
+    workload("queue_16", Kind::Queue { threads: 16 }, 1.0, 3.0),
 ];
 
 /// Runs the chosen workloads on one engine, and prints each measurement as a line of JSON.
@@ -82,6 +85,7 @@ fn run<E: Engine>(kind: Kind, loaded: &mut Option<Loaded<E>>, options: &Options)
         Kind::Read { read, threads } => read.run(&Loaded::prepare(loaded, options)?.engine, threads, options),
         Kind::Write(write) => write.run(Loaded::prepare(loaded, options)?, options),
         Kind::InsertRandom => insert::run::<E>(options),
+        Kind::Queue { threads } => queue::run::<E>(threads, options),
     }
 }
 

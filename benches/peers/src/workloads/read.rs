@@ -43,7 +43,7 @@ impl Read {
                 let draw = |_: &mut Rng| batches[drawn.fetch_add(1, Relaxed) % batches.len()];
                 timer.batches(draw, |reader, ids| each(ids, |id| get(reader, id)))
             }
-            Self::Single => timer.steps(BATCH as u64, |Worker { connection, rng }| {
+            Self::Single => timer.steps(BATCH as u64, |Worker { connection, rng, .. }| {
                 each(&uniform::<BATCH>(rng, rows), |id| connection.read(|reader| get(reader, id)))
             }),
             Self::Many => timer.batches(|rng| uniform(rng, rows), |reader, ids| get_many(reader, ids)),
@@ -70,7 +70,7 @@ impl<'e, E: Engine> Timer<'e, E> {
         draw: impl Fn(&mut Rng) -> [u64; BATCH] + Sync,
         read: impl Fn(&mut ReaderOf<'e, '_, E>, &[u64]) -> Result<()> + Sync,
     ) -> Result<Figures> {
-        self.steps(BATCH as u64, |Worker { connection, rng }| {
+        self.steps(BATCH as u64, |Worker { connection, rng, .. }| {
             let ids = draw(rng);
             connection.read(|reader| read(reader, &ids))
         })

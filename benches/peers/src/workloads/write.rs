@@ -129,7 +129,7 @@ impl<'e, E: Engine> Writers<'e, E> {
 
 impl Transaction {
     /// Keys are drawn before the transaction starts, so a rerun goes for the same rows.
-    fn commit(self, Worker { connection, rng }: &mut Worker<impl Connection>, rows: u64) -> Result<()> {
+    fn commit(self, Worker { connection, rng, .. }: &mut Worker<impl Connection>, rows: u64) -> Result<()> {
         match self {
             Self::RandomRow | Self::HotRow => {
                 let id = if self == Self::HotRow { rows / 2 } else { rng.u64(..rows) };
