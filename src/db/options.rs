@@ -13,7 +13,7 @@ use crate::txn::options::{Durability, Isolation};
 use crate::txn::transaction::Settings;
 
 const LARGEST_DEFAULT_POOL: u64 = 1 << 30;
-const DEFAULT_LOG_BYTES: u64 = 256 << 20;
+const DEFAULT_LOG_BYTES: u64 = 512 << 20;
 const LARGEST_LOG_BYTES: u64 = 1 << 40;
 
 /// How to open a database. [`Db::builder`](crate::Db::builder) makes one. No option is stored in the database.
@@ -50,7 +50,7 @@ impl Builder {
     }
 
     /// How far the redo log may run ahead of the data files. More saves writes, and less shortens recovery. The default
-    /// is 256 MiB, and the minimum is 1 MiB. The files start small, and grow with the load.
+    /// is 512 MiB, and the minimum is 1 MiB. The files start small, and grow with the load.
     pub fn log_size(mut self, bytes: u64) -> Builder {
         self.log_bytes = bytes;
         self

@@ -15,5 +15,15 @@ pub(crate) use std::sync::{Arc, OnceLock, Weak};
 pub(crate) use std::thread;
 pub(crate) use turn::Turn;
 
+/// A small number that tells this thread from the others, to spread them over stripes.
+#[inline]
+pub(crate) fn thread_number() -> usize {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    thread_local! {
+        static NUMBER: usize = NEXT.fetch_add(1, Ordering::Relaxed) % (1 << 16);
+    }
+    NUMBER.with(|number| *number)
+}
+
 #[cfg(test)]
 mod tests;

@@ -24,6 +24,7 @@ impl Tree {
     #[inline]
     pub fn leaf<'a, 'k, G: Guard<'a>>(&self, store: &'a Store, key: &'k [u8]) -> Result<Leaf<'k, G>> {
         let guard: G = self.latch(store, Target::At(key), 0)?;
+        Node(&guard).prefetch_free_space();
         let slot = Node(&guard).search(key);
         if !Node(&guard).is_editable(slot.ok()) {
             return Err(self.corrupt(store, guard.id().page, Malformed("the node's free space is miscounted")));

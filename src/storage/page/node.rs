@@ -369,6 +369,12 @@ impl Node<'_> {
         self.0.prefetch(FIRST_SLOT + slots.start, slots.len().min(64) + 1);
     }
 
+    /// Prefetches where the next cell will go.
+    #[inline(always)]
+    pub fn prefetch_free_space(self) {
+        self.0.prefetch(self.field(HEAP).saturating_sub(16), 16);
+    }
+
     /// Prefetches the start of a cell.
     #[inline(always)]
     pub fn prefetch_cell(self, index: usize) {

@@ -8,7 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::base::ids::{PageNo, SpaceId, TreeId, TrxId};
 use crate::base::limits::MAX_WRITING_TRANSACTIONS;
 use crate::base::sync::{
-    Arc, AtomicBool, AtomicU64, AtomicUsize, CachePadded, Mutex, Ordering::Relaxed, Ordering::SeqCst,
+    Arc, AtomicBool, AtomicU64, AtomicUsize, CachePadded, Mutex, Ordering::Relaxed, Ordering::SeqCst, thread_number,
 };
 use crate::storage::buffer::{Exclusive, Guard, Shared};
 use crate::storage::mtr::Mtr;
@@ -17,11 +17,13 @@ use crate::storage::space::{Extent, Need, Space};
 use crate::storage::store::Store;
 use crate::txn::stamp::UndoPtr;
 
+const STRIPES: usize = 16;
+
 pub(crate) struct Undo {
     pub space: Arc<Space>,
     extent: Extent,
-    /// The slots that no transaction has. The last to be used is the first to be used again.
-    idle: CachePadded<Mutex<Vec<UndoLog>>>,
+    /// The slots that no transaction has. A thread gets back the one that it last used, which is in its cache.
+    idle: [CachePadded<Mutex<Vec<UndoLog>>>; STRIPES],
     /// How many slots exist. It rises only under `creating`.
     count: AtomicUsize,
     creating: Mutex<()>,
@@ -57,7 +59,7 @@ impl Undo {
         let undo = Undo {
             space: Space::open(store, SpaceId::UNDO),
             extent: Extent::default(),
-            idle: CachePadded::default(),
+            idle: Default::default(),
             count: 0.into(),
             creating: Mutex::new(()),
             unpurged: (0..MAX_WRITING_TRANSACTIONS).map(|_| true.into()).collect(),
@@ -87,14 +89,15 @@ impl Undo {
 
     #[inline]
     pub fn take(&self, store: &Store, need: Need) -> Result<UndoLog> {
-        let idle = self.idle.lock().pop();
+        let own = thread_number();
+        let idle = (0..STRIPES).find_map(|i| self.idle[(own + i) % STRIPES].lock().pop());
         idle.map_or_else(|| self.create_slot(store, need), Ok)
     }
 
     #[inline]
     pub fn put_back(&self, log: UndoLog) {
         self.note_unpurged(log.slot.0);
-        self.idle.lock().push(UndoLog::resume(log.slot, log.end().page, log.end().offset));
+        self.idle[thread_number() % STRIPES].lock().push(UndoLog::resume(log.slot, log.end().page, log.end().offset));
     }
 
     #[cold]
@@ -163,7 +166,10 @@ impl Undo {
 
     #[inline]
     pub fn note_unpurged(&self, slot: usize) {
-        self.unpurged[slot].store(true, SeqCst);
+        // Purge clears it before it latches the slot's page, so finding it set is as good as setting it.
+        if !self.unpurged[slot].load(SeqCst) {
+            self.unpurged[slot].store(true, SeqCst);
+        }
     }
 
     /// Returns whether a slot may have records that purge has not seen, and takes it that purge now will.
