@@ -1,4 +1,37 @@
-//! An embeddable storage engine.
+//! An embeddable storage engine in the manner of InnoDB: durable transactions from many threads at once, with row
+//! locks, snapshots, secondary indexes and foreign keys.
+//!
+//! ```
+//! use rowlock::{Db, TableDef, Type};
+//!
+//! let db = Db::in_memory()?; // Or `Db::open_or_create(dir)`.
+//! let definition = TableDef::new("user").column("id", Type::U64).column("email", Type::TEXT);
+//! let users = db.create_table(definition.primary_key(["id"]).unique_index("by_email", ["email"]))?;
+//!
+//! db.write(|tx| users.insert(tx, (1, "ann@example.com")))?;
+//!
+//! let by_email = users.index("by_email")?;
+//! let ann = by_email.get(&db.snapshot(), "ann@example.com")?.expect("it was committed");
+//! assert_eq!(ann.get::<u64>("id")?, 1);
+//!
+//! let again = db.write(|tx| users.insert(tx, (2, "ann@example.com")));
+//! assert!(again.unwrap_err().is_duplicate(&by_email));
+//! # Ok::<(), rowlock::Error>(())
+//! ```
+//!
+//! | to | start at |
+//! |---|---|
+//! | open a database | [`Db`], [`Builder`] |
+//! | define a table | [`TableDef`], [`Type`], [`ForeignKey`] |
+//! | read and write rows | [`TableHandle`], [`IndexHandle`], [`Scan`], [`Row`] |
+//! | run a transaction | [`Db::write`], [`Txn`], [`Snapshot`], [`Isolation`], [`Durability`] |
+//! | see what is going on | [`Db::activity`], [`Db::stats`], [`Db::check`] |
+//! | test against power cuts | [`vfs::SimulatedDisk`] |
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/testing.md")]
+struct Manual;
 
 mod admin;
 mod base;
