@@ -5,16 +5,20 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use parking_lot_core::{DEFAULT_UNPARK_TOKEN, FilterOp, ParkToken};
 
+use crate::base::clock::Instant;
+
 /// A rising position, and the right to advance it. Threads that need a position take the turn or wait for its holder.
 #[derive(Default)]
 pub(crate) struct Turn {
     taken: AtomicBool,
     reached: AtomicU64,
+    /// One more than the position at which some waiter last undertook to watch the clock.
+    timed: AtomicU64,
 }
 
 impl Turn {
     pub fn at(position: u64) -> Turn {
-        Turn { taken: AtomicBool::new(false), reached: AtomicU64::new(position) }
+        Turn { taken: AtomicBool::new(false), reached: AtomicU64::new(position), timed: AtomicU64::new(0) }
     }
 
     #[inline]
@@ -23,20 +27,38 @@ impl Turn {
     }
 
     /// Returns the turn, or nothing once others have reached `target`.
-    #[allow(unsafe_code)]
     pub fn take_unless_reached(&self, target: u64) -> Option<Holder<'_>> {
-        while self.reached() < target {
-            if !self.taken.swap(true, SeqCst) {
-                let holder = Holder(self);
-                return (self.reached() < target).then_some(holder);
+        self.take_patiently(target, || None)
+    }
+
+    /// Like [`take_unless_reached`](Self::take_unless_reached), but leaves a free turn to others for as long as
+    /// `patience` gives a deadline, which must be the same for all until the position moves. One waiter sleeps until
+    /// then, and the rest until they are woken.
+    #[allow(unsafe_code)]
+    pub fn take_patiently(&self, target: u64, patience: impl Fn() -> Option<Instant>) -> Option<Holder<'_>> {
+        let mut is_timer_at = None;
+        loop {
+            let (was_taken, position) = (self.taken.load(SeqCst), self.reached());
+            if position >= target {
+                return None;
             }
-            let should_park = || self.taken.load(SeqCst) && self.reached() < target;
+            let deadline = match if was_taken { None } else { patience() } {
+                None if was_taken => None,
+                None if self.taken.swap(true, SeqCst) => continue,
+                None => return Some(Holder(self)).filter(|_| self.reached() < target),
+                Some(deadline) => {
+                    is_timer_at = (is_timer_at == Some(position)
+                        || self.timed.swap(position + 1, SeqCst) != position + 1)
+                        .then_some(position);
+                    is_timer_at.map(|_| deadline)
+                }
+            };
+            let should_park = || self.taken.load(SeqCst) == was_taken && self.reached() == position;
             // SAFETY: the key is this value's own address. The closures only load atomics: they neither panic nor park.
             unsafe {
-                parking_lot_core::park(self.key(), should_park, || {}, |_, _| {}, ParkToken(target as usize), None)
+                parking_lot_core::park(self.key(), should_park, || {}, |_, _| {}, ParkToken(target as usize), deadline)
             };
         }
-        None
     }
 
     /// Wakes the waiters whose position is reached, and up to `others` more.

@@ -193,8 +193,10 @@ impl Log {
                 backoff.wait(); // An earlier reservation is still being filled.
                 continue;
             }
-            self.stream.read().write(start, buffer.as_bytes()).map_err(|error| self.health.stop(error))?;
-            self.written.store(start.0 + buffer.len() as u64 * 8, Release);
+            let (stream, words) = (self.stream.read(), buffer.len());
+            buffer.resize(words + stream.padding(start, words * 8) / 8, 0);
+            stream.write(start, buffer.as_bytes()).map_err(|error| self.health.stop(error))?;
+            self.written.store(start.0 + words as u64 * 8, Release);
         }
         Ok(())
     }
@@ -204,7 +206,7 @@ impl Log {
         if self.durable().0 < lsn {
             self.gathering.arrive();
         }
-        if let Some(turn) = self.durable.take_unless_reached(lsn.0) {
+        if let Some(turn) = self.durable.take_patiently(lsn.0, || self.gathering.patience()) {
             let _halt = self.health.halt_on_panic("a sync of the log");
             let synced = self.gathering.lead(|| self.sync_all())?;
             if synced.0 != self.sealed.load(Relaxed) {

@@ -11,6 +11,9 @@ use crate::storage::file::{Directory, FileName, HEADER_BLOCK, Handle};
 
 pub(super) const SMALLEST_SEGMENT: u64 = 256 * 1024;
 
+/// The unit in which file systems cache and write. Segments are multiples of it.
+const BLOCK: u64 = 4096;
+
 /// The live segments, open, as one stream.
 #[derive(Clone, Default)]
 pub(super) struct Stream(Vec<Segment>);
@@ -55,6 +58,13 @@ impl Stream {
         let prepared = self.0.last().map_or(0, |segment| segment.lsns.end);
         assert!(start.0 + buf.len() as u64 <= prepared, "R4: writers wait for room before they log");
         self.pieces(start, buf.len()).try_for_each(|(file, offset, part)| file.write(&buf[part], offset))
+    }
+
+    /// How many zeros to add to a write at the log's end, so that it fills the last block that it starts. Otherwise the
+    /// OS would first read that block, if its cache had dropped it.
+    pub fn padding(&self, start: Lsn, len: usize) -> usize {
+        let into_block = (self.locate(Lsn(start.0 + len as u64)).1 % BLOCK) as usize;
+        if (1..=len).contains(&into_block) { BLOCK as usize - into_block } else { 0 }
     }
 
     pub fn sync(&self, lsns: Range<Lsn>) -> Result<()> {
