@@ -371,7 +371,9 @@ impl Scan {
 
     #[inline(never)]
     fn advance_in_full(&mut self, want: Want) -> Result<bool> {
-        let Scan { table, source, bounds, direction, origin, remaining, walking_since, has_walked, moment, walk, .. } = self;
+        let Scan {
+            table, source, bounds, direction, origin, remaining, walking_since, has_walked, moment, walk, ..
+        } = self;
         let advanced = match source {
             Supply::Failed(error) => return error.take().map_or(Ok(false), Err),
             _ if *remaining == 0 => return Ok(false),

@@ -83,7 +83,7 @@ impl TableHandle {
         Ok(Row::empty(self.table(), Some(Projection::new(&self.table().schema, columns)?)))
     }
 
-    /// The row with this primary key. It never waits for a lock.
+    /// The row with this primary key. Below serializable, it never waits for a lock.
     #[inline]
     pub fn get(&self, reader: &impl Reader, key: impl Values) -> Result<Option<Row>> {
         let mut row = self.new_row();

@@ -5,7 +5,7 @@ use std::fmt;
 use super::shared::Shared;
 use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
-use crate::base::sync::{Arc, AtomicU64, Mutex, MutexGuard, Ordering::Relaxed, Weak};
+use crate::base::sync::{Arc, AtomicU64, Mutex, MutexGuard, Ordering::Relaxed, Weak, thread};
 use crate::table::open_table::Table;
 use crate::table::session::Session;
 use crate::table::write::Writer;
@@ -19,7 +19,8 @@ use crate::txn::transaction::{Settings, Transaction};
 /// A call that fails undoes only itself, and the transaction goes on. The exceptions are a deadlock, a write conflict,
 /// a cancellation and a panic: they roll the whole transaction back at once, and every later call gives the same error.
 ///
-/// Threads may share a transaction. Its calls then take turns.
+/// Threads may share a transaction. Its calls then take turns, but while one thread is in a
+/// [`statement`](Self::statement), an `update_all` or a `delete_all`, the others' calls are refused.
 pub struct Txn(pub(super) Arc<Inner>);
 
 pub(crate) struct Inner {
@@ -37,6 +38,8 @@ pub(super) struct State {
     status: Status,
     /// Each one's name and the sequence number of the first change after it, oldest first.
     savepoints: Vec<(String, u64)>,
+    /// The thread that is in a statement. Another one's writes would be hidden, or undone, with the statement's.
+    statement_thread: Option<thread::ThreadId>,
 }
 
 enum Status {
@@ -65,7 +68,10 @@ impl Inner {
     #[inline]
     pub(super) fn open(&self) -> Result<MutexGuard<'_, State>> {
         let mut state = self.lock();
-        if let Status::Open = state.status { Ok(state) } else { Err(self.why_not_open(&mut state)) }
+        match state.status {
+            Status::Open if state.statement_thread.is_none_or(|owner| owner == thread::current().id()) => Ok(state),
+            _ => Err(self.why_not_open(&mut state)),
+        }
     }
 
     #[cold]
@@ -73,7 +79,8 @@ impl Inner {
         match &state.status {
             Status::Doomed(error) => error.clone(),
             Status::Ended => Error::TransactionEnded,
-            Status::Open | Status::InCall => self.doom(state, Error::TransactionPanicked),
+            Status::Open => Error::misuse("another thread is in a statement of this transaction"),
+            Status::InCall => self.doom(state, Error::TransactionPanicked),
         }
     }
 
@@ -86,7 +93,10 @@ impl Inner {
     }
 
     fn doom_if_open(&self, error: Error) {
-        let _ = self.open().map(|mut state| self.doom(&mut state, error));
+        let state = &mut *self.lock();
+        if let Status::Open | Status::InCall = state.status {
+            self.doom(state, error);
+        }
     }
 
     /// Runs one call that locks rows in `mode`, or writes them. If it fails, it leaves no change behind.
@@ -141,12 +151,16 @@ impl Inner {
 
     /// See [`Txn::statement`].
     pub(super) fn statement<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-        let (start, outer) =
-            self.in_session(|Session { trx, .. }| Ok((trx.sequence(), trx.set_statement(Some(trx.sequence())))))?;
+        let mut state = self.open()?;
+        let start = state.session.trx.sequence();
+        let outer =
+            (state.session.trx.set_statement(Some(start)), state.statement_thread.replace(thread::current().id()));
+        drop(state);
         let result = self.run_callers(work);
         match self.open() {
             Ok(mut state) => {
-                state.session.trx.set_statement(outer);
+                state.session.trx.set_statement(outer.0);
+                state.statement_thread = outer.1;
                 if result.is_err() {
                     self.undo_from(&mut state, start)?;
                 }
@@ -187,7 +201,12 @@ impl Txn {
         db.engine.system.store.health.readable()?;
         let trx = Transaction::begin(&db.engine.system, settings);
         let locker = trx.locker().clone();
-        let state = Mutex::new(State { session: Session::new(trx), status: Status::Open, savepoints: Vec::new() });
+        let state = Mutex::new(State {
+            session: Session::new(trx),
+            status: Status::Open,
+            savepoints: Vec::new(),
+            statement_thread: None,
+        });
         Ok(Txn(Arc::new(Inner { db: db.clone(), settings, locker, state, visits: 0.into() })))
     }
 
@@ -297,7 +316,7 @@ pub struct Canceller(Weak<Inner>);
 
 impl Canceller {
     /// Ends the transaction's wait for a lock, or else lets its current call finish, and rolls it back. That call and
-    /// all later ones give [`Error::Cancelled`]. A transaction that has ended, or is committing, is left as it is.
+    /// all later ones give [`Error::Cancelled`]. A transaction that has ended, or has logged its commit, is left as it is.
     pub fn cancel(&self) {
         if let Some(txn) = self.0.upgrade() {
             txn.locker.cancel();

@@ -85,6 +85,23 @@ impl<'a> Entry<'a> {
         if self.is_decisive(sight) { Ok(!self.stamp.deleted) } else { self.matches_row(sight, table, row) }
     }
 
+    /// Reads the row that [`is_seen`](Self::is_seen) has just found to have this entry, and left in `row`. Under a dirty
+    /// read it can change between any two looks, so it is checked again until one version has served for both.
+    #[cold]
+    pub fn read_dirty(&self, sight: &Sight<'_>, table: &Arc<Table>, row: &mut RowBuf) -> Result<bool> {
+        loop {
+            let checked = Stamp::split(&row.cell).0.to_owned();
+            let found = get(&sight.for_content(), table, self.primary_key(table)?, row)?;
+            let is_own = Stamp::of(&row.cell).is_ok_and(|stamp| Some(stamp.writer) == sight.own);
+            if !found || is_own || Stamp::split(&row.cell).0 == checked {
+                return Ok(found);
+            }
+            if !self.matches_row(sight, table, row)? {
+                return Ok(false);
+            }
+        }
+    }
+
     #[cold]
     fn matches_row(&self, sight: &Sight<'_>, table: &Arc<Table>, row: &mut RowBuf) -> Result<bool> {
         let (primary, columns, mut key) =

@@ -15,7 +15,7 @@ impl RowVersion {
     pub const LEN: usize = Stamp::ROW_LEN + 4;
 
     /// The stamp names the writer and its undo record. A rollback to a savepoint lets that writer use the same place
-    /// again, which the body's checksum tells apart. A row that was put together from an index has no stamp.
+    /// again, which the sequence number and the body's checksum tell apart. A row that was put together from an index has no stamp.
     pub(super) fn of(cell: &[u8]) -> Option<RowVersion> {
         let ((stamp, body), mut bytes) = (cell.split_at_checked(Stamp::ROW_LEN)?, [0; Self::LEN]);
         Stamp::of(stamp).ok()?;

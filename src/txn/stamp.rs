@@ -1,6 +1,6 @@
 //! The stamp that starts the value of every versioned entry.
 //!
-//! A row's stamp is 8 bytes of writer and flags, then 6 of undo pointer. A secondary entry's value is the first part
+//! A row's stamp is 8 bytes of writer and flags, then 6 of undo pointer and 2 of sequence number. A secondary entry's value is the first part
 //! alone, without its top two bytes while they are zero.
 
 use crate::base::codec::Malformed;
@@ -29,7 +29,7 @@ pub(crate) struct Stamp {
 
 impl Stamp {
     /// The length of a row's stamp.
-    pub const ROW_LEN: usize = 14;
+    pub const ROW_LEN: usize = 16;
 
     #[inline(always)]
     pub fn of(value: &[u8]) -> Result<Stamp, Malformed> {
@@ -50,20 +50,23 @@ impl Stamp {
 
     /// The record that takes a row back to its previous version.
     pub fn undo_of(row: &[u8]) -> Result<UndoPtr, Malformed> {
-        let Some(&[a, b, c, d, e, f]) = row.get(8..Self::ROW_LEN) else { return Err(Malformed("a row is cut short")) };
+        let Some(&[a, b, c, d, e, f, _, _]) = row.get(8..Self::ROW_LEN) else {
+            return Err(Malformed("a row is cut short"));
+        };
         Ok(UndoPtr { page: PageNo(u32::from_le_bytes([a, b, c, d])), offset: u16::from_le_bytes([e, f]) })
     }
 
-    /// Appends a row's stamp, or with no `undo` a secondary entry's.
+    /// Appends a row's stamp, given its undo record's place and sequence number, or else a secondary entry's.
     #[inline]
-    pub fn encode(self, undo: Option<UndoPtr>, out: &mut Vec<u8>) {
+    pub fn encode(self, undo: Option<(UndoPtr, u64)>, out: &mut Vec<u8>) {
         let word =
             self.writer.get() << FLAG_BITS | (u64::from(self.deleted) * DELETED) | (u64::from(self.spilled) * SPILLED);
         out.extend(word.to_le_bytes());
         match undo {
-            Some(UndoPtr { page, offset }) => {
+            Some((UndoPtr { page, offset }, sequence)) => {
                 out.extend(page.0.to_le_bytes());
                 out.extend(offset.to_le_bytes());
+                out.extend((sequence as u16).to_le_bytes());
             }
             None if word >> (8 * SHORT_LEN) == 0 => out.truncate(out.len() - (8 - SHORT_LEN)),
             None => {}

@@ -193,3 +193,54 @@ fn update_all_and_delete_all_change_every_row_or_none() {
     assert_eq!(ids(table.scan(&db.snapshot())), [10, 40]);
     check_clean(&db);
 }
+
+#[test]
+fn a_row_that_the_transaction_moves_is_still_yielded_at_its_old_place() {
+    let (db, table) = spaced(4);
+    let tx = db.begin().unwrap();
+    let mut scan = table.index("by_age").unwrap().scan(&tx).range(..=40).for_update();
+    assert_eq!(id_of(scan.next().unwrap()), 10);
+    table.set(&tx, 20, "age", 35).unwrap();
+    table.set(&tx, 30, "age", 99).unwrap();
+    table.delete(&tx, 40).unwrap();
+    let rest = scan.map(|row| row.unwrap()).map(|row| (row.get("id").unwrap(), row.get("age").unwrap()));
+    assert_eq!(rest.collect::<Vec<(u64, u32)>>(), [(20, 35), (30, 99)]);
+}
+
+#[test]
+fn skipping_rows_adds_nothing_to_their_writers_locks() {
+    let (db, table) = counters(0);
+    let writer = db.begin().unwrap();
+    (0..500).for_each(|id| table.insert(&writer, (id, 0)).unwrap());
+    let worker = db.begin_with(Isolation::ReadCommitted).unwrap();
+    assert_eq!(table.scan(&worker).for_update().skip_locked().count().unwrap(), 0);
+    let writers = &db.activity().transactions[0];
+    assert_eq!((writers.id, writers.locks.len(), writers.more_locks), (writer.id(), 1, 0)); // The table's alone.
+}
+
+#[test]
+fn another_threads_write_is_refused_during_a_statement_and_so_is_not_undone_with_it() {
+    let (db, table) = counters(0);
+    let tx = db.begin().unwrap();
+    let insert_from_another_thread = || thread::scope(|s| s.spawn(|| table.insert(&tx, (1, 1))).join().unwrap());
+    let refusal = tx.statement(|_| insert_from_another_thread());
+    assert!(matches!(refusal, Err(Error::Misuse { .. })));
+    insert_from_another_thread().unwrap();
+    assert_eq!(counter(&table, &tx, 1), Some(1));
+}
+
+#[test]
+fn a_dirty_read_by_index_never_gives_a_row_with_another_value() {
+    let (db, table) = spaced(1);
+    let by_age = table.index("by_age").unwrap();
+    on_threads(2, |thread| {
+        for round in 0..20_000 {
+            let tx = db.begin_with(Isolation::ReadUncommitted).unwrap();
+            if thread == 0 {
+                table.set(&tx, 10, "age", 11 + round).unwrap();
+            } else if let Some(row) = by_age.get(&tx, 10).unwrap() {
+                assert_eq!(row.get::<u32>("age").unwrap(), 10);
+            }
+        }
+    });
+}

@@ -60,7 +60,6 @@ fn a_version_that_was_rolled_back_is_not_that_of_the_write_in_its_place() {
 }
 
 #[test]
-#[ignore = "fails: a version covers the page and length of a long value, which can be reused, but not its bytes"]
 fn a_version_that_was_rolled_back_is_not_that_of_another_long_value_in_its_place() {
     undone_version_is_not_reused(50_000);
 }

@@ -180,6 +180,9 @@ impl Walk {
         if !entry.is_seen(sight, table, &mut self.row)? {
             return Ok(false);
         }
+        if sight.is_dirty() && want == Want::Rows {
+            return entry.read_dirty(sight, table, &mut self.row);
+        }
         // Otherwise the transaction may have changed the row since the scan began.
         let is_current = entry.is_decisive(sight);
         if is_current && want == Want::Count {

@@ -20,6 +20,9 @@ use crate::table::row::RowRef;
 use crate::txn::lock::LockMode;
 use crate::txn::versions::Found;
 
+/// How to look for a child that is then locked by its row. One that causes a refusal stays locked, like a duplicate.
+const PEEK: Locking = Locking { keeps: false, ..Locking::CHECK };
+
 /// The children of one row under one foreign key, of which at least one has yet to be changed.
 pub(super) struct Cascade {
     link: Arc<Link>,
@@ -59,29 +62,30 @@ impl Writer<'_> {
             (Action::SetNull, _) => Some(vec![Value::Null; columns.len()].into()),
             (Action::Cascade, new) => new.map(|new| columns.iter().map(|&column| new.value(column).into()).collect()),
         };
-        if let Some(children) = self.children(link, &values)? {
+        if let Some(children) = self.children(link, &values, PEEK)? {
             self.buffers.cascades.push(Cascade { link: link.clone(), children, new_values });
         }
         Ok(())
     }
 
     pub(super) fn refuse_children(&mut self, link: &Link, values: &[ValueRef<'_>]) -> Result<()> {
-        self.children(link, values)?.map_or(Ok(()), |_| Err(violation(link, values, "is still referred to")))
+        self.children(link, values, Locking::CHECK)?
+            .map_or(Ok(()), |_| Err(violation(link, values, "is still referred to")))
     }
 
     /// The children of the parent with `values`, if it has a live one once those in flight have been decided.
-    fn children(&mut self, link: &Link, values: &[ValueRef<'_>]) -> Result<Option<Children>> {
+    fn children(&mut self, link: &Link, values: &[ValueRef<'_>], how: Locking) -> Result<Option<Children>> {
         let Some(table) = link.child.upgrade() else { return Ok(None) };
         let entries = entries_with(&table, link.shape.child_index, values)?;
         let mut children = Children { table: table.clone(), rest: entries.clone(), entries };
         match self.on(&table, LockMode::Shared) {
             Err(Error::NoSuchTable { .. }) => Ok(None), // It has just been dropped.
-            writer => Ok(writer?.has_child(link, &mut children.rest)?.then_some(children)),
+            writer => Ok(writer?.lock_next(link.shape.child_index, &mut children.rest, how)?.map(|_| children)),
         }
     }
 
     fn has_child(&mut self, link: &Link, entries: &mut KeyRange) -> Result<bool> {
-        Ok(self.lock_next(link.shape.child_index, entries, Locking { keeps: false, ..Locking::CHECK })?.is_some())
+        Ok(self.lock_next(link.shape.child_index, entries, PEEK)?.is_some())
     }
 
     /// Changes one child, and puts the cascade back if another is left.

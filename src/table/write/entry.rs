@@ -58,7 +58,8 @@ impl Writer<'_> {
         let (system, table, tree) = (self.system, self.table, &self.table.trees[index]);
         let need = if matches!(change, Change::Delete) { Need::CleanUp } else { Need::Ordinary };
         loop {
-            let undo = Some(self.session.trx.log(system, need)?.end()).filter(|_| index == PRIMARY);
+            let undo = Some((self.session.trx.log(system, need)?.end(), self.session.trx.sequence()))
+                .filter(|_| index == PRIMARY);
             let room = system.store.room()?;
             let leaf = tree.leaf::<Exclusive<'_>>(&system.store, key)?;
             let old = leaf.value(&mut self.buffers.replaced).then(|| Stamp::of(&self.buffers.replaced));

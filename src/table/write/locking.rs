@@ -35,13 +35,21 @@ pub(super) struct Locking {
     pub gaps: Gaps,
     /// A row that has changed since the transaction's view is a write conflict, even if the change deleted it.
     pub conflicts: bool,
+    /// An entry that the transaction itself has deleted counts as a hit, since its row may only have moved.
+    pub own_deleted: bool,
     pub busy: WhenBusy,
 }
 
 impl Locking {
     /// How a constraint looks at the newest state.
-    pub const CHECK: Locking =
-        Locking { mode: LockMode::Shared, keeps: true, gaps: Gaps::None, conflicts: false, busy: WhenBusy::Wait };
+    pub const CHECK: Locking = Locking {
+        mode: LockMode::Shared,
+        keeps: true,
+        gaps: Gaps::None,
+        conflicts: false,
+        own_deleted: false,
+        busy: WhenBusy::Wait,
+    };
 
     /// How a row is locked by its key.
     pub const fn row(mode: LockMode) -> Locking {
@@ -125,7 +133,7 @@ impl Writer<'_> {
                     system.registry.active(stamp.writer).is_some()
                         || how.conflicts && index == PRIMARY && trx.conflicts_with(stamp.writer)
                 };
-                !stamp.deleted || stamp.writer != trx.id() && is_contested()
+                !stamp.deleted || if stamp.writer == trx.id() { how.own_deleted } else { is_contested() }
             };
             let wanted = |value: &[u8]| Stamp::of(value).map_or(true, matters);
             let (leaf, next) = tree.frontier(&system.store, range, direction, &mut self.buffers.replaced, wanted)?;
@@ -157,7 +165,7 @@ impl Writer<'_> {
                         self.check_conflict(index, &key, stamp)?;
                     }
                     // A deleted entry's writer has just ended, so the next look passes over it.
-                    if !stamp.deleted {
+                    if !stamp.deleted || self.is_own(stamp) {
                         (how.gaps == Gaps::All).then(|| self.lock_gap(index, || range.up_to(&key, true, direction)));
                         return Ok(Attempt::Done(Some(Hit { key, found: Found { stamp, leaf: leaf.page() } })));
                     }

@@ -58,7 +58,8 @@ impl Writer<'_> {
     /// Locks the scan's next row, reads its newest version into `row`, and returns its key in the index.
     pub fn next_locked(&mut self, mut scan: LockingScan, row: &mut RowBuf) -> Result<Option<KeyBuf>> {
         let gaps = if scan.is_point { Gaps::OnMiss } else { Gaps::All };
-        let how = Locking { busy: scan.busy, gaps, ..Locking::row(scan.mode) };
+        let own_deleted = scan.index != PRIMARY && self.session.trx.sequence() > scan.started_at;
+        let how = Locking { busy: scan.busy, gaps, own_deleted, ..Locking::row(scan.mode) };
         while let Some((entry, Hit { found, .. })) =
             self.persist(|this| this.try_next_row(scan.index, &mut scan.keys, scan.direction, how, row))?
         {
@@ -106,11 +107,14 @@ impl Writer<'_> {
                 PRIMARY,
                 &mut key,
                 Direction::Forward,
-                Locking { busy, gaps: Gaps::None, ..row },
+                Locking { busy, gaps: Gaps::None, own_deleted: false, ..row },
             )? {
                 Attempt::Blocked(_) if row.busy == WhenBusy::Skip => keys.pass(entry.key, direction),
                 Attempt::Blocked(blocked) => return Ok(Attempt::Blocked(blocked)),
-                Attempt::Done(Some(hit)) if self.has_entry(&hit, index, &entry.key, scratch)? => {
+                Attempt::Done(None) if entry.found.stamp.deleted => keys.pass(entry.key, direction),
+                Attempt::Done(Some(hit))
+                    if entry.found.stamp.deleted || self.has_entry(&hit, index, &entry.key, scratch)? =>
+                {
                     return Ok(Attempt::Done(Some((entry, hit))));
                 }
                 // The row changed between the two looks, and so has the entry by now.
@@ -132,7 +136,7 @@ impl Writer<'_> {
         Ok(*key == *entry)
     }
 
-    /// Whether a live entry was there, as far as the transaction's own changes go, when the scan started.
+    /// Whether an entry was there, as far as the transaction's own changes go, when the scan started.
     fn was_in_range(&self, scan: &LockingScan, entry: &Hit, scratch: &mut RowBuf) -> Result<bool> {
         let (trx, Found { stamp, leaf }) = (&self.session.trx, entry.found);
         if !self.is_own(stamp) || trx.sequence() <= scan.started_at {

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Writer;
-use super::locking::{Gaps, Locking};
+use super::locking::{Attempt, Gaps, Locking};
 use super::rows::NewRow;
 use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
@@ -78,9 +78,7 @@ impl Writer<'_> {
     pub(super) fn lock_parent(&mut self, link: &Link, values: &[ValueRef<'_>]) -> Result<bool> {
         let (parent, index) = (link.parent.upgrade().ok_or_else(|| self.table.gone())?, link.shape.parent_index);
         let how = Locking { gaps: Gaps::OnMiss, ..Locking::CHECK };
-        Ok(self
-            .on(&parent, LockMode::Shared)?
-            .lock_next(index, &mut entries_with(&parent, index, values)?, how)?
-            .is_some())
+        let value = entries_with(&parent, index, values)?.start;
+        self.on(&parent, LockMode::Shared)?.with_unique_value(index, &value, how, |_, exists| Ok(Attempt::Done(exists)))
     }
 }

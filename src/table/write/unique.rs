@@ -16,14 +16,29 @@ use crate::table::scan::keys_with_prefix;
 impl Writer<'_> {
     /// Adds an entry, of which no other row may share the first `unique_len` bytes.
     pub(super) fn add_unique(&mut self, index: usize, key: &[u8], unique_len: usize) -> Result<Outcome> {
-        let (table, value) = (self.table, &key[..unique_len]);
-        let hash = foldhash::quality::FixedState::default().hash_one((index, value));
+        let value = &key[..unique_len];
+        self.with_unique_value(index, value, Locking::CHECK, |this, is_taken| match is_taken {
+            true => Err(this.duplicate(index, value)),
+            false => this.try_write(index, key, Change::ADD_ENTRY, Expect::Absent),
+        })
+    }
+
+    /// Locks the entry that has a unique value, and tells `then` whether there is one. None is added meanwhile, so a
+    /// row that moves to another primary key is not missed.
+    pub(super) fn with_unique_value<T>(
+        &mut self,
+        index: usize,
+        value: &[u8],
+        how: Locking,
+        mut then: impl FnMut(&mut Self, bool) -> Result<Attempt<T>>,
+    ) -> Result<T> {
+        let (guards, hash) =
+            (&self.table.unique_guards, foldhash::quality::FixedState::default().hash_one((index, value)));
         self.persist(|this| {
-            let _guard = table.unique_guards[hash as usize % table.unique_guards.len()].lock();
-            match this.try_lock_next(index, &mut keys_with_prefix(value.into()), Direction::Forward, Locking::CHECK)? {
+            let _guard = guards[hash as usize % guards.len()].lock();
+            match this.try_lock_next(index, &mut keys_with_prefix(value.into()), Direction::Forward, how)? {
                 Attempt::Blocked(blocked) => Ok(Attempt::Blocked(blocked)),
-                Attempt::Done(Some(_)) => Err(this.duplicate(index, value)),
-                Attempt::Done(None) => this.try_write(index, key, Change::ADD_ENTRY, Expect::Absent),
+                Attempt::Done(hit) => then(this, hit.is_some()),
             }
         })
     }

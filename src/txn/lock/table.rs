@@ -121,6 +121,10 @@ impl LockTable {
         ask: Ask,
         writer: Option<Arc<Locker>>,
     ) -> Option<Blocked> {
+        // One who will not wait has no need of the writer's lock in the table, where it would outgrow any budget.
+        if writer.is_some() && !ask.waits {
+            return Some(Blocked { queue: name.clone(), about: name, ask, signal: None });
+        }
         loop {
             let obstacle = self.with_queue(&name, |queue| {
                 writer

@@ -109,3 +109,11 @@ fn a_cascade_a_hundred_thousand_deep_fits_a_small_stack() {
     });
     assert_eq!(ids(nodes.scan(&db.snapshot())), [0]);
 }
+
+#[test]
+fn a_child_that_causes_a_refusal_stays_locked() {
+    let (db, parents, children) = family(key_to("parents", Action::Restrict));
+    let tx = db.begin().unwrap();
+    assert!(matches!(parents.delete(&tx, 1), Err(rowlock::Error::ForeignKey { .. })));
+    assert!(crate::harness::would_wait(&db, |tx| children.delete(tx, 10)));
+}
