@@ -126,3 +126,25 @@ fn a_poke_ends_a_sleep_but_only_an_urge_ends_a_nap() {
     });
     assert!(signal.reset() && !signal.reset());
 }
+
+#[test]
+fn patient_waiters_all_get_there_though_holders_give_up_their_turns() {
+    let turn = super::Turn::default();
+    let start = std::time::Instant::now();
+    // Every position has a deadline of its own, which is soon.
+    let patience = || {
+        let deadline = start + std::time::Duration::from_micros(100 * turn.reached());
+        (std::time::Instant::now() < deadline).then_some(deadline)
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                for target in 1..=2_000 {
+                    drop(turn.take_unless_reached(target));
+                    turn.take_patiently(target, patience).inspect(|holder| holder.advance(target));
+                    assert!(turn.reached() >= target);
+                }
+            });
+        }
+    });
+}

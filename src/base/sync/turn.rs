@@ -96,6 +96,8 @@ impl Holder<'_> {
 impl Drop for Holder<'_> {
     fn drop(&mut self) {
         self.0.taken.store(false, SeqCst);
+        // The timer may have gone to sleep behind this holder, and the position need not have moved.
+        self.0.timed.store(0, SeqCst);
         self.0.wake(1);
     }
 }
