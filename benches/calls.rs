@@ -9,7 +9,10 @@ use std::time::{Duration, Instant};
 
 use criterion::measurement::WallTime;
 use criterion::{Bencher, BenchmarkGroup, Criterion, SamplingMode, criterion_group, criterion_main};
-use rowlock::{Db, Durability, IndexHandle, Result, Scan, Snapshot, TableDef, TableHandle, Txn, Type, Value};
+use rowlock::{
+    Action, Db, Durability, ForeignKey, IndexHandle, Isolation, LockMode, Result, Scan, Snapshot, TableDef,
+    TableHandle, Txn, Type, Value,
+};
 use tempfile::TempDir;
 
 const PAYLOAD: &[u8] = &[7; 100];
@@ -36,6 +39,8 @@ fn calls(criterion: &mut Criterion) {
         gets(&mut suite);
         scans(&mut suite);
         writes(&mut suite);
+        locks(&mut suite);
+        foreign_keys(&mut suite);
         transactions(&mut suite);
         long_values(&mut suite);
         administration(&mut suite);
@@ -93,6 +98,45 @@ fn writes(suite: &mut Suite) {
     suite.write("modify", |f, tx, id| f.table.modify(tx, id, |row: &mut Vec<Value>| row[2] = CHANGED.into()));
     suite.write("delete", |f, tx, id| f.table.delete(tx, id).map(|found| assert!(found)));
     suite.write("get_for_update", |f, tx, id| Ok(f.table.get_for_update(tx, id)?.unwrap()));
+}
+
+fn locks(suite: &mut Suite) {
+    suite.write("get_for_share", |f, tx, id| Ok(f.table.get_for_share(tx, id)?.unwrap()));
+    suite.write("get_for_update_missing", |f, tx, id| f.table.get_for_update(tx, id + 1));
+    suite.write("scan_100_for_update", |f, tx, id| sum_ids(f.table.scan(tx).range(id..).for_update()));
+    suite.write("index_scan_100_for_share", |f, tx, id| sum_ids(f.by_k.scan(tx).range(k_of(id)..).for_share()));
+    suite.write("first_skip_locked", |f, tx, id| f.table.scan(tx).range(id..).for_update().skip_locked().first());
+    suite.write("lock_table", |f, tx, _| f.table.lock(tx, LockMode::Shared));
+    suite.write("set_primary_key", |f, tx, id| f.table.set(tx, id, "id", id + 1));
+    suite.write("update_all_5", |f, tx, id| f.table.scan(tx).range(id..).limit(5).update_all(|row| row[1] = 0.into()));
+    suite.write("delete_all_5", |f, tx, id| f.table.scan(tx).range(id..).limit(5).delete_all());
+    suite.write("get_and_delete_if", |f, tx, id| f.table.delete_if(tx, id, f.table.get(tx, id)?.unwrap().version()?));
+    suite.write("set_in_statement", |f, tx, _| tx.statement(|tx| f.change_a_row(tx)));
+    suite.write("savepoint_set_and_rollback_to", |f, tx, _| {
+        tx.savepoint("before")?;
+        f.change_a_row(tx)?;
+        tx.rollback_to("before")
+    });
+    suite.call("serializable_get", |f| f.table.get(&f.db.begin_with(Isolation::Serializable)?, f.next_id()));
+    suite.call("activity", |f| Ok(f.db.activity()));
+}
+
+/// Each runs in a transaction of its own that is rolled back, with a child table that exists only meanwhile.
+fn foreign_keys(suite: &mut Suite) {
+    for (name, children, cascades) in [("insert_child", 1, false), ("insert_10_children_and_cascade", 10, true)] {
+        suite.bench(name, |b, f| {
+            let key = ForeignKey::new("of_parent", ["parent"], "t").on_delete(Action::Cascade);
+            let definition = TableDef::new("child").column("id", Type::U64).column("parent", Type::U64);
+            let child = f.db.create_table(definition.primary_key(["id"]).foreign_key(key)).unwrap();
+            b.iter(|| {
+                let (tx, parent) = (f.db.begin().unwrap(), f.next_id());
+                (0..children).for_each(|id| child.insert(&tx, (id, parent)).unwrap());
+                cascades.then(|| f.table.delete(&tx, parent).unwrap())
+            });
+            f.db.drop_table("child").unwrap();
+            f.db.purge().unwrap();
+        });
+    }
 }
 
 /// A commit or rollback is timed with its `begin`, and the one `set` that gives it work.
