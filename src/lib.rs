@@ -30,6 +30,7 @@
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/transactions.md")]
 #[doc = include_str!("../docs/testing.md")]
 struct Manual;
 
@@ -64,7 +65,3 @@ pub use table::row::{Row, RowRef};
 pub use table::version::RowVersion;
 pub use txn::lock::{LockInfo, LockKind, LockMode, WaitInfo};
 pub use txn::options::{Durability, Isolation};
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/transactions.md")]
-struct TransactionsManual;

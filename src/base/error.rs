@@ -70,8 +70,8 @@ pub enum Error {
     Deadlock { table: String, cycle: String },
 
     /// A lock stayed taken for too long. The transaction is still open.
-    #[error("waited {waited:?} for {lock}, which another transaction has locked")]
-    LockTimeout { table: String, lock: String, waited: Duration },
+    #[error("waited {waited:?} for {lock}, behind transaction(s) {blocked_by:?}, which may be this thread's own")]
+    LockTimeout { table: String, lock: String, waited: Duration, blocked_by: Vec<u64> },
 
     /// A `nowait` read met a lock. The transaction is still open.
     #[error("another transaction has locked {lock}")]
@@ -114,7 +114,7 @@ pub enum Error {
     NotADatabase { path: PathBuf, reason: String },
 
     /// This process or another has the database open.
-    #[error("the database in {path} is already open, in this process or another")]
+    #[error("the database in {path} is already open: in another process, or through a Db, Txn, Snapshot or Scan")]
     AlreadyOpen { path: PathBuf },
 
     /// A file is missing, is from another database or another time, or needs a later rowlock.

@@ -62,7 +62,8 @@ impl Db {
         let tables: Vec<_> = engine.tables.read().values().cloned().collect();
         let by_tree: foldhash::HashMap<_, _> =
             tables.iter().flat_map(|table| table.trees.iter().map(move |tree| (tree.id, table))).collect();
-        let (active, now) = (registry.all_active(), Instant::now());
+        let is_open = engine.system.store.health.is_readable();
+        let (active, now) = (if is_open { registry.all_active() } else { Vec::new() }, Instant::now());
         let describe = |locker: &Locker| {
             let (held, more_locks) = locks.held_by(locker, LISTED);
             TxnActivity {

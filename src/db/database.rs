@@ -44,6 +44,9 @@ impl Builder {
     }
 
     fn start(self, dir: &Path, may_create: bool) -> Result<Db> {
+        if dir.as_os_str().is_empty() {
+            return Err(Error::misuse("the path of the database's directory is empty"));
+        }
         let first_trx = TrxId::new(self.first_number).expect("it is at least one");
         let engine = Engine::open(&self.store_options()?, dir, may_create, first_trx)?;
         Shared::start(engine, self.defaults, self.background_threads).map(Db)
@@ -71,7 +74,7 @@ impl Db {
         Db::builder().in_memory()
     }
 
-    /// Writes everything to the data files, joins the threads and unlocks the directory. Every handle then gives
+    /// Writes everything to the data files, joins the threads and unlocks the directory. Every read and write then gives
     /// [`Error::Closed`], and transactions that were still open count as rolled back.
     ///
     /// # Errors
@@ -134,6 +137,9 @@ impl Db {
     /// After a deadlock or a write conflict `work` runs again, whatever it did with the error, up to 100 times. So it
     /// should have no effect outside the database. A rerun first locks the rows that earlier runs lost on, so that it
     /// cannot lose on them again.
+    ///
+    /// A `write` inside `work` is a separate transaction, which waits for this one's locks until it times out. To nest,
+    /// use [`Txn::statement`] or [`Txn::savepoint`].
     pub fn write<T, E: From<Error>>(&self, work: impl FnMut(&Txn) -> Result<T, E>) -> Result<T, E> {
         self.write_with(TxnOptions::new(), work)
     }

@@ -201,8 +201,10 @@ impl Pinned {
 
     /// Gives the view back unless it `was_used`, as a locking read needs none and must not start its transaction's.
     pub fn for_locking(&self, was_used: bool) -> Result<(Arc<Inner>, Start)> {
-        let (txn, start) =
-            self.txn.clone().ok_or_else(|| Error::misuse("only a transaction can lock rows, not a snapshot"))?;
+        let (txn, start) = self
+            .txn
+            .clone()
+            .ok_or_else(|| Error::misuse("only a transaction can lock or change rows, not a snapshot"))?;
         if !was_used {
             txn.open()?.session.trx.untake_view(&self.snapshot.view);
         }

@@ -118,7 +118,10 @@ impl Scan {
         }
     }
 
-    /// Keeps the rows whose leading columns in the index are `values`. They may run on into the primary key.
+    /// Keeps the rows whose leading columns in the index are `values`. They may run on into the primary key, and a
+    /// second call fixes the columns after those of the first.
+    ///
+    /// Each column must be equal as a whole. For text that starts with `"ab"`, use `range("ab".."ac")`.
     #[inline]
     pub fn prefix(self, values: impl Values) -> Scan {
         self.adjust(|scan| values.with_values(|values| scan.bounds.fix(&scan.table.schema, scan.index, values)))
@@ -128,7 +131,7 @@ impl Scan {
     /// covers several columns, which must all ascend or all descend.
     ///
     /// The range is one of values, so it is written low to high even on a descending column. It has NULL in it only if
-    /// its lower bound is NULL.
+    /// its lower bound is NULL. A second call narrows the first.
     #[inline]
     pub fn range<K: Values>(self, range: impl RangeBounds<K>) -> Scan {
         self.adjust(|Scan { table, index, bounds, .. }| {
@@ -202,6 +205,18 @@ impl Scan {
     }
 
     /// A token for the place after the last row yielded. It can be stored, and used in any later transaction.
+    ///
+    /// ```
+    /// # use rowlock::{Db, TableDef, Type};
+    /// # let db = Db::in_memory()?;
+    /// # let books = db.create_table(TableDef::new("book").column("id", Type::U32).primary_key(["id"]))?;
+    /// # db.write(|tx| (1..=25).try_for_each(|id| books.insert(tx, id)))?;
+    /// let mut scan = books.scan(&db.snapshot()).limit(10);
+    /// let first_page = scan.by_ref().collect::<rowlock::Result<Vec<_>>>()?;
+    /// let second_page = books.scan(&db.snapshot()).after(&scan.position()).limit(10);
+    /// assert_eq!((first_page.len(), second_page.first()?.unwrap().get("id")?), (10, 11));
+    /// # Ok::<(), rowlock::Error>(())
+    /// ```
     pub fn position(&self) -> Position {
         let last = self.walk.last_key().map(Origin::After);
         let (tag, key) = match last.as_ref().unwrap_or(&self.origin) {

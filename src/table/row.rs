@@ -251,7 +251,10 @@ impl<'a> RowRef<'a> {
     #[cold]
     fn unreadable(&self, column: usize, value: ValueRef<'_>, ty: &str) -> Error {
         let hint = if value.is_null() { "; read it as an Option" } else { "" };
-        self.refuse(column, format!("{value} cannot be read as {ty}{hint}"))
+        let without_paths: String =
+            ty.split_inclusive('<').map(|part| part.rsplit("::").next().unwrap_or(part)).collect();
+        let stored = self.table.schema.definition().columns()[column].ty();
+        self.refuse(column, format!("it is {stored}, and {value} cannot be read as {without_paths}{hint}"))
     }
 
     #[cold]

@@ -83,7 +83,7 @@ impl Session {
             Refusal::Stopped(error) => error,
             Refusal::Cancelled => Error::Cancelled,
             Refusal::Unavailable => Error::LockUnavailable { table: name, lock },
-            Refusal::Timeout => Error::LockTimeout { table: name, lock, waited },
+            Refusal::Timeout { blocked_by } => Error::LockTimeout { table: name, lock, waited, blocked_by },
             Refusal::Deadlock(cycle) => {
                 let is_row = wanted.kind == LockKind::Record && wanted.tree == table.rows().id;
                 self.lost_on = is_row.then(|| (table.clone(), wanted.keys.start));

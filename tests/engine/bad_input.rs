@@ -101,3 +101,20 @@ fn excess_digits_and_bytes_are_refused_and_never_cut() {
     tx.commit().unwrap();
     assert_eq!(db.check().unwrap().rows, 0);
 }
+
+#[test]
+fn errors_name_the_stored_type_the_lock_holder_and_an_empty_path() {
+    let (db, table) = counters(1);
+    let row = table.get(&db.snapshot(), 0).unwrap().unwrap();
+    let message = row.get::<Option<String>>("n").unwrap_err().to_string();
+    assert!(message.ends_with("it is i64, and 0 cannot be read as Option<String>"), "{message}");
+
+    let holder = db.begin().unwrap();
+    table.delete(&holder, 0).unwrap();
+    let error = table.delete(&impatient(&db), 0).unwrap_err();
+    assert!(matches!(&error, Error::LockTimeout { blocked_by, .. } if *blocked_by == [holder.id()]), "{error}");
+
+    assert!(rowlock::Db::open_or_create("").unwrap_err().to_string().contains("is empty"));
+    db.close().unwrap();
+    assert!(db.activity().transactions.is_empty());
+}

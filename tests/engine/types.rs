@@ -90,3 +90,14 @@ fn the_two_zeros_are_one_key_but_a_row_keeps_its_sign() {
     assert_yields(by_x.scan(&db.snapshot()).prefix(0.0).columns(["x"]), "x", [&Value::F64(-0.0)]);
     check_clean(&db);
 }
+
+#[test]
+fn values_display_to_a_width_and_decimals_to_a_precision() {
+    use rowlock::{Date, Decimal, Value};
+    let shown =
+        [(12345, 1), (1256, 2), (-1255, 3), (-4, 3), (7, 0)].map(|(n, scale)| format!("{:.2}", Decimal::new(n, scale)));
+    assert_eq!(shown, ["1234.50", "12.56", "-1.26", "0.00", "7.00"]);
+    assert_eq!(format!("{:>6.0}", Decimal::new(25, 1)), "     3");
+    assert_eq!(format!("{:>12}|{:<3}|", Date::from_days(0), Value::from(3)), "  1970-01-01|3  |");
+    assert_eq!(Decimal::new(25, 2).checked_mul(Decimal::new(3, 0)), Some(Decimal::new(75, 2)));
+}

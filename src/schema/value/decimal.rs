@@ -58,6 +58,11 @@ impl Decimal {
         self.combine(other, i128::checked_sub)
     }
 
+    /// The product, at the sum of the two scales, or `None` on overflow.
+    pub fn checked_mul(self, other: Decimal) -> Option<Decimal> {
+        Some(Decimal { units: self.units.checked_mul(other.units)?, scale: self.scale.checked_add(other.scale)? })
+    }
+
     fn combine(self, other: Decimal, operation: fn(i128, i128) -> Option<i128>) -> Option<Decimal> {
         let scale = self.scale.max(other.scale);
         Some(Decimal { units: operation(self.rescale(scale)?.units, other.rescale(scale)?.units)?, scale })
@@ -136,14 +141,17 @@ impl Hash for Decimal {
     }
 }
 
+/// A precision, as in `{:.2}`, adds zeros or rounds half away from zero.
 impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let scale = usize::from(self.scale);
-        let mut digits = format!("{:01$}", self.units.unsigned_abs(), scale + 1);
-        if scale > 0 {
-            digits.insert(digits.len() - scale, '.');
+        let (own, shown) = (usize::from(self.scale), f.precision().unwrap_or(self.scale.into()));
+        let (kept, magnitude) = (own.min(shown), self.units.unsigned_abs());
+        let rounded = 10u128.checked_pow((own - kept) as u32).map_or(0, |unit| (magnitude + unit / 2) / unit);
+        let mut digits = format!("{rounded:0width$}{}", "0".repeat(shown - kept), width = kept + 1);
+        if shown > 0 {
+            digits.insert(digits.len() - shown, '.');
         }
-        f.pad_integral(self.units >= 0, "", &digits)
+        f.pad_integral(self.units >= 0 || rounded == 0, "", &digits)
     }
 }
 

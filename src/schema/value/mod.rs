@@ -175,6 +175,22 @@ impl From<ValueRef<'_>> for Value {
 
 impl fmt::Display for ValueRef<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        padded(f, |f| self.show(f))
+    }
+}
+
+/// Writes what `show` does, to the width that the format asks for.
+fn padded(f: &mut fmt::Formatter<'_>, show: impl Fn(&mut dyn fmt::Write) -> fmt::Result) -> fmt::Result {
+    if f.width().is_none() || f.precision().is_some() {
+        return show(f); // `pad` would take a precision as a length to cut to.
+    }
+    let mut text = String::new();
+    show(&mut text)?;
+    f.pad(&text)
+}
+
+impl ValueRef<'_> {
+    fn show(&self, f: &mut dyn fmt::Write) -> fmt::Result {
         match *self {
             ValueRef::Null => f.write_str("NULL"),
             ValueRef::Bool(value) => write!(f, "{value}"),
@@ -210,7 +226,7 @@ fn abridge(text: &str) -> &str {
     text.char_indices().nth(SHOWN).map_or(text, |(end, _)| &text[..end])
 }
 
-fn note_omission(f: &mut fmt::Formatter<'_>, shown: usize, len: usize) -> fmt::Result {
+fn note_omission(f: &mut dyn fmt::Write, shown: usize, len: usize) -> fmt::Result {
     if shown < len { write!(f, "... ({len} bytes)") } else { Ok(()) }
 }
 

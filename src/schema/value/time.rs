@@ -94,7 +94,7 @@ impl fmt::Display for Date {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (year, month, day) = self.ymd();
         let sign = if year < 0 { "-" } else { "" };
-        write!(f, "{sign}{:04}-{month:02}-{day:02}", year.unsigned_abs())
+        super::padded(f, |f| write!(f, "{sign}{:04}-{month:02}-{day:02}", year.unsigned_abs()))
     }
 }
 
@@ -167,8 +167,10 @@ impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let in_day = self.0.rem_euclid(MICROS_PER_DAY);
         let (seconds, micros) = (in_day / MICROS_PER_SECOND, in_day % MICROS_PER_SECOND);
-        write!(f, "{} {:02}:{:02}:{:02}", self.date(), seconds / 3600, seconds / 60 % 60, seconds % 60)?;
-        if micros == 0 { Ok(()) } else { write!(f, ".{micros:06}") }
+        super::padded(f, |f| {
+            write!(f, "{} {:02}:{:02}:{:02}", self.date(), seconds / 3600, seconds / 60 % 60, seconds % 60)?;
+            if micros == 0 { Ok(()) } else { write!(f, ".{micros:06}") }
+        })
     }
 }
 

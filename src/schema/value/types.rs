@@ -5,6 +5,10 @@ use std::fmt;
 use super::ValueRef;
 
 /// A column's type. An index orders each type naturally, and text by its UTF-8 bytes.
+///
+/// A value is converted only where nothing is lost: between integers of any width and sign, from an integer or a decimal
+/// of another scale to a decimal, and between `f32` and `f64`. Text is never parsed, and a float never becomes a decimal
+/// or an integer. `None` is NULL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Type {

@@ -33,12 +33,14 @@ impl From<[u8; 16]> for Uuid {
 
 impl fmt::Display for Uuid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut bytes = self.0.iter();
-        for (i, digits) in GROUPS.into_iter().enumerate() {
-            f.write_str(if i == 0 { "" } else { "-" })?;
-            bytes.by_ref().take(digits / 2).try_for_each(|byte| write!(f, "{byte:02x}"))?;
-        }
-        Ok(())
+        super::padded(f, |f| {
+            let mut bytes = self.0.iter();
+            for (i, digits) in GROUPS.into_iter().enumerate() {
+                f.write_str(if i == 0 { "" } else { "-" })?;
+                bytes.by_ref().take(digits / 2).try_for_each(|byte| write!(f, "{byte:02x}"))?;
+            }
+            Ok(())
+        })
     }
 }
 

@@ -33,7 +33,7 @@ impl Blocked {
 pub(crate) enum Refusal {
     Unavailable,
     Deadlock(String),
-    Timeout,
+    Timeout { blocked_by: Vec<u64> },
     Cancelled,
     Stopped(Error),
 }
@@ -88,9 +88,10 @@ impl LockTable {
             signal.nap(clock::deadline(timeout));
             self.waits.fetch_sub(1, Relaxed);
         }
+        let blocked_by = self.wait_of(me).map(|wait| wait.blocked_by).unwrap_or_default();
         let Some(waiting) = self.give_up(me, blocked) else { return Ok(()) };
         health.writable().map_err(Refusal::Stopped)?;
-        let otherwise = if me.state.lock().cancelled { Refusal::Cancelled } else { Refusal::Timeout };
+        let otherwise = if me.state.lock().cancelled { Refusal::Cancelled } else { Refusal::Timeout { blocked_by } };
         Err(waiting.victim_of.map_or(otherwise, Refusal::Deadlock))
     }
 
