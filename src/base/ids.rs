@@ -23,6 +23,14 @@ impl SpaceId {
     pub const UNDO: SpaceId = SpaceId(2);
     /// Lower ids are kept for the engine's own tablespaces.
     pub const FIRST_TABLE: SpaceId = SpaceId(16);
+    /// Ids from here on are never stored, and start again at each open.
+    pub const FIRST_TEMPORARY: SpaceId = SpaceId(1 << 31);
+
+    /// Whether the file goes at close, and so is neither logged nor synced.
+    #[inline(always)]
+    pub fn is_temporary(self) -> bool {
+        self >= SpaceId::FIRST_TEMPORARY
+    }
 }
 
 /// A page within the database.

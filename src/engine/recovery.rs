@@ -35,7 +35,9 @@ impl Engine {
         let (store, contents) = Store::open(options, path, may_create)?;
         match contents {
             Contents::Empty => create(&store, first_trx)?,
-            Contents::Logged(frames) => mtr::replay(&store, &frames).and_then(|()| store.finish_replay())?,
+            Contents::Logged(frames) => {
+                mtr::replay(&store, &frames, &mut |_, _| ()).and_then(|()| store.finish_replay())?
+            }
         }
         let (system, unfinished) = System::open(store)?;
         let dictionary = open_dictionary(&system)?;

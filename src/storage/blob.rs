@@ -4,7 +4,9 @@
 //! a value of a few kilobytes takes one page, and any byte is a short walk away. A value is written and freed a page at
 //! a time, and is well formed after each step.
 
-use super::btree::Tree;
+use zerocopy::IntoBytes;
+
+use super::btree::{Tree, TreeBuilder};
 use super::buffer::{Exclusive, Shared};
 use super::file::PAGE_SIZE;
 use super::mtr::Mtr;
@@ -47,8 +49,7 @@ impl<'a> FirstPage<'a> {
 
     /// The caller records in the same mini-transaction that the value exists, and then calls [`Blobs::finish`].
     pub fn write(self, mtr: &mut Mtr<'a>, value: &[u8]) {
-        let start = &value[..value.len().min(RUN_PAGE_BYTES)];
-        self.allocation.take_as(mtr, Kind::BlobRun, self.blobs.tree.id).write(RUN_DATA, start);
+        self.allocation.take_as(mtr, Kind::BlobRun, self.blobs.tree.id).write(RUN_DATA, cut_run(value).0);
     }
 }
 
@@ -78,7 +79,7 @@ impl<'a> Blobs<'a> {
                 next.write(&mut mtr, bytes);
                 mtr.commit();
             }
-            for (index, bytes) in bytes.get(RUN_PAGE_BYTES..).unwrap_or_default().chunks(DATA_PAGE_BYTES).enumerate() {
+            for (index, bytes) in cut_run(bytes).1.enumerate() {
                 let room = self.store.room()?;
                 let (directory, data) = (self.latch_run(run)?, self.allocate(&room)?);
                 let mut mtr = Mtr::start(room);
@@ -160,6 +161,32 @@ impl<'a> Blobs<'a> {
     }
 }
 
+impl TreeBuilder<'_> {
+    /// Writes a long value, and returns its first page.
+    pub fn add_blob(&mut self, value: &[u8]) -> Result<PageNo> {
+        let first = self.space.allocate()?;
+        let (mut next, mut rest) = (Some(first), value);
+        while let Some(run) = next {
+            let bytes;
+            (bytes, rest) = rest.split_at(rest.len().min(RUN_BYTES));
+            let (start, chunks) = cut_run(bytes);
+            let data: Vec<_> = chunks.map(|bytes| Ok((self.space.allocate()?, bytes))).collect::<Result<_>>()?;
+            next = (!rest.is_empty()).then(|| self.space.allocate()).transpose()?;
+            let page = self.space.blank(run, Kind::BlobRun, self.tree)?;
+            page.as_mut_bytes()[RUN_DATA..][..start.len()].copy_from_slice(start);
+            let mut directory = page.edit();
+            directory.set(NEXT_RUN, next.map_or(0, |next| next.0));
+            directory.set(COUNT, data.len() as u32);
+            data.iter().enumerate().for_each(|(index, (page, _))| directory.set(DIRECTORY.nth(index), page.0));
+            for (page, bytes) in data {
+                let page = self.space.blank(page, Kind::BlobData, self.tree)?;
+                page.as_mut_bytes()[Page::BODY..][..bytes.len()].copy_from_slice(bytes);
+            }
+        }
+        Ok(first)
+    }
+}
+
 /// A run that has no data pages left, ready to be freed.
 pub(crate) struct LastPage<'a> {
     run: Exclusive<'a>,
@@ -171,6 +198,12 @@ impl<'a> LastPage<'a> {
         mtr.edit(self.run).retire();
         self.release.apply(mtr);
     }
+}
+
+/// The bytes that go in a run's own page, and those of each of its data pages.
+fn cut_run(bytes: &[u8]) -> (&[u8], std::slice::Chunks<'_, u8>) {
+    let (start, rest) = bytes.split_at(bytes.len().min(RUN_PAGE_BYTES));
+    (start, rest.chunks(DATA_PAGE_BYTES))
 }
 
 fn count(run: &Page) -> usize {

@@ -2,9 +2,12 @@
 //!
 //! All that can fail comes first: admission, latches, checks. [`Mtr`] can then write, but not fail. A record is, for
 //! each page, its address, its changes and an end mark.
+//!
+//! A mini-transaction's pages are all temporary, or none is. Changes to temporary pages are not logged.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use smallvec::SmallVec;
 
@@ -40,7 +43,8 @@ impl<'a> Mtr<'a> {
     pub fn edit(&mut self, page: Exclusive<'a>) -> Editor<'_, 'a> {
         let store = self.room.store;
         store.pool.mark_dirty(&page, || store.log().end());
-        if !self.pages.is_empty() {
+        if let Some(first) = self.pages.first() {
+            assert_eq!(first.id().space.is_temporary(), page.id().space.is_temporary());
             self.record.push(PageOp::END);
         }
         put_varint(&mut self.record, page.id().space.0.into());
@@ -50,14 +54,17 @@ impl<'a> Mtr<'a> {
     }
 
     /// Logs the changes, stamps the pages and unlatches them. Returns the LSN of the record's end, or of the log's if
-    /// no page was edited.
+    /// nothing was logged.
     #[inline]
     pub fn commit(mut self) -> Lsn {
-        if self.pages.is_empty() {
-            return self.room.store.log().end();
-        }
-        self.record.push(PageOp::END);
-        let lsn = self.room.store.log().append(&self.record);
+        let log = self.room.store.log();
+        let lsn = if self.pages.first().is_none_or(|page| page.id().space.is_temporary()) {
+            self.pages.clear();
+            log.end()
+        } else {
+            self.record.push(PageOp::END);
+            log.append(&self.record)
+        };
         while let Some(mut page) = self.pages.pop() {
             page.edit().set_lsn(lsn);
         }
@@ -112,10 +119,17 @@ impl Editor<'_, '_> {
     }
 }
 
-/// Brings every page up to the end of the log.
-pub(crate) fn replay(store: &Store, frames: &Frames) -> Result<()> {
-    let mut last_new_pages = BTreeMap::new();
+/// Brings every page up to the end of the log. Unless there is nothing to replay, `progress` is told how many bytes of
+/// how many are done: at the start, after each mebibyte, and at the end.
+pub(crate) fn replay(store: &Store, frames: &Frames, progress: &mut dyn FnMut(u64, u64)) -> Result<()> {
+    let Range { start, end } = frames.range();
+    let (mut last_new_pages, mut next_report, total) = (BTreeMap::new(), 0, end.0 - start.0);
     frames.replay(|frame| {
+        let done = frame.start.0 - start.0;
+        if done >= next_report {
+            progress(done, total);
+            next_report = done + (1 << 20);
+        }
         let mut record = Decoder(frame.payload);
         while !record.is_empty() {
             let changes = PageChanges::decode(&mut record).map_err(|damage| frames.corrupt(frame.start, damage))?;
@@ -127,6 +141,9 @@ pub(crate) fn replay(store: &Store, frames: &Frames) -> Result<()> {
         }
         Ok(())
     })?;
+    if next_report > 0 {
+        progress(total, total);
+    }
     // The crash may have lost a file's growth. Writing the new pages would then leave holes where the free ones lie.
     let reserve = |(space, last)| store.pool.files.reserve_again(space, u64::from(last) + 1);
     last_new_pages.into_iter().try_for_each(reserve)
@@ -144,6 +161,9 @@ impl<'a> PageChanges<'a> {
         let id = PageId { space: SpaceId(record.varint()?), page: PageNo(record.varint()?) };
         let ops = *record;
         while PageOp::decode(record)?.is_some() {}
+        if id.space.is_temporary() {
+            return Err(Malformed("a change names a temporary file"));
+        }
         if id.page.0 == 0 { Err(Malformed("a change names a file's header")) } else { Ok(PageChanges { id, ops }) }
     }
 

@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use super::btree::{Cursor, Direction, KeyRange, Tree};
-use super::buffer::Exclusive;
-use super::mtr::{self, Mtr};
+use super::mtr;
 use super::page::CellBuf;
-use super::space::{Need, Space};
+use super::space::Space;
 use super::store::{Contents, Store, StoreOptions};
 use super::vfs::Vfs;
 use crate::base::codec::KeyBuf;
@@ -48,7 +47,7 @@ impl Rig {
                 tree
             }
             Contents::Logged(frames) => {
-                mtr::replay(&store, &frames)?;
+                mtr::replay(&store, &frames, &mut |_, _| ())?;
                 store.finish_replay()?;
                 Tree::open(Space::open(&store, SpaceId::SYSTEM), TreeId::DICTIONARY, PageNo(Space::FIRST_PAGE))
             }
@@ -57,18 +56,7 @@ impl Rig {
     }
 
     pub fn put(&self, key: &[u8], value: &[u8]) -> Result<Lsn> {
-        loop {
-            let room = self.store.room()?;
-            let leaf = self.tree.leaf::<Exclusive<'_>>(&self.store, key)?;
-            if leaf.fits(value.len()) {
-                let (mut old, mut mtr) = (CellBuf::default(), Mtr::start(room));
-                leaf.value(&mut old);
-                leaf.put(&mut mtr, &old, value);
-                return Ok(mtr.commit());
-            }
-            drop((leaf, room));
-            self.tree.split(&self.store, key, value.len(), Need::Ordinary)?;
-        }
+        self.tree.put(&self.store, key, value).map(|()| self.store.log().end())
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {

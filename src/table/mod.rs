@@ -5,6 +5,7 @@ pub(crate) mod read;
 pub(crate) mod row;
 pub(crate) mod scan;
 pub(crate) mod session;
+pub(crate) mod sort;
 pub(crate) mod version;
 pub(crate) mod watch;
 pub(crate) mod write;

@@ -8,6 +8,7 @@ use crate::base::ids::PageNo;
 use crate::storage::buffer::{Exclusive, Guard};
 use crate::storage::mtr::Mtr;
 use crate::storage::page::{CellBuf, MAX_CELL, Node, PageOp};
+use crate::storage::space::Need;
 use crate::storage::store::Store;
 
 /// A changed value is logged in at most two pieces, which part here: callers keep a header of their own in front.
@@ -30,6 +31,33 @@ impl Tree {
             return Err(self.corrupt(store, guard.id().page, Malformed("the node's free space is miscounted")));
         }
         Ok(Leaf { guard, key, slot })
+    }
+
+    /// Gives `key` a value, in a mini-transaction of its own. The caller holds no latch and no room.
+    pub fn put(&self, store: &Store, key: &[u8], value: &[u8]) -> Result<()> {
+        loop {
+            let room = store.room()?;
+            let leaf = self.leaf::<Exclusive<'_>>(store, key)?;
+            if leaf.fits(value.len()) {
+                let (mut old, mut mtr) = (CellBuf::default(), Mtr::start(room));
+                leaf.value(&mut old);
+                leaf.put(&mut mtr, &old, value);
+                mtr.commit();
+                return Ok(());
+            }
+            drop((leaf, room));
+            self.split(store, key, value.len(), Need::Ordinary)?;
+        }
+    }
+
+    /// Removes `key` if it is there, in a mini-transaction of its own. The caller holds no latch and no room.
+    pub fn remove(&self, store: &Store, key: &[u8]) -> Result<()> {
+        let room = store.room()?;
+        let leaf = self.leaf::<Exclusive<'_>>(store, key)?;
+        let mut mtr = Mtr::start(room);
+        let is_sparse = leaf.remove(&mut mtr);
+        mtr.commit();
+        if is_sparse { self.merge(store, key) } else { Ok(()) }
     }
 }
 

@@ -6,6 +6,7 @@
 //! T3. A split or merge is a mini-transaction of its own, which latches the parent first and then goes left to right.
 //!     The operation that needed it holds nothing meanwhile, and starts again afterwards.
 
+mod builder;
 mod cursor;
 mod descent;
 mod frontier;
@@ -15,6 +16,7 @@ mod range;
 mod split;
 mod verify;
 
+pub(crate) use builder::TreeBuilder;
 pub(crate) use cursor::Cursor;
 pub(crate) use frontier::Next;
 pub(crate) use range::{Direction, KeyRange};

@@ -56,6 +56,10 @@ impl Frame {
         self.heat.store(0, Relaxed);
     }
 
+    pub fn is_temporary(&self) -> bool {
+        self.key().id().space.is_temporary()
+    }
+
     #[inline]
     pub fn dirty_since(&self) -> Option<Lsn> {
         Some(Lsn(self.dirty_since.load(Acquire))).filter(|lsn| lsn.0 != 0)

@@ -5,6 +5,7 @@
 //! B3. A frame is evicted only when the disk has its contents.
 //! B4. A page is written only once the log is durable up to its LSN, and only after its doublewrite copy is synced.
 //! B5. A checkpoint never passes the oldest bound of a dirty frame, nor a write that is not yet synced.
+//! B6. B2, B4 and B5 leave out temporary pages. They are dirty without being listed, and only eviction writes them.
 
 mod arena;
 mod doublewrite;

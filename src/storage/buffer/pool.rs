@@ -79,7 +79,11 @@ impl Pool {
         known.unwrap_or_else(|| self.maps.write().entry(space).or_insert_with(|| Arc::new(PageMap::new(space))).clone())
     }
 
-    /// Deletes a tablespace that nobody uses and that has no dirty page. Its frames age out.
+    pub(super) fn has_space(&self, space: SpaceId) -> bool {
+        self.maps.read().contains_key(&space)
+    }
+
+    /// Deletes a tablespace that nobody uses. Only a temporary one may have dirty pages. Its frames age out.
     pub fn remove_space(&self, space: SpaceId) -> Result<()> {
         self.maps.write().remove(&space);
         self.files.remove(space)
@@ -227,11 +231,15 @@ impl Pool {
     /// mutex, so that a checkpoint sees either the entry or a log that ends before it.
     #[inline]
     pub fn mark_dirty(&self, guard: &Exclusive<'_>, bound: impl FnOnce() -> Lsn) {
-        if guard.frame.dirty_since().is_none() {
-            let mut dirty = self.dirty.lock();
-            let bound = bound();
-            dirty.insert((bound, self.arena.number_of(guard.frame)));
-            guard.frame.set_dirty_since(Some(bound));
+        if guard.frame.dirty_since().is_some() {
+            return;
         }
+        if guard.frame.is_temporary() {
+            return guard.frame.set_dirty_since(Some(Lsn(u64::MAX)));
+        }
+        let mut dirty = self.dirty.lock();
+        let bound = bound();
+        dirty.insert((bound, self.arena.number_of(guard.frame)));
+        guard.frame.set_dirty_since(Some(bound));
     }
 }

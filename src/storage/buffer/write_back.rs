@@ -2,8 +2,10 @@
 //!
 //! A thread that needs a frame runs this while it holds latches, so it only ever tries for one.
 
+use zerocopy::IntoBytes;
+
 use super::doublewrite::Doublewrite;
-use super::frame::FrameNo;
+use super::frame::{Frame, FrameNo};
 use super::guard::Shared;
 use super::pool::Pool;
 use crate::base::error::{Error, Result};
@@ -11,6 +13,8 @@ use crate::base::ids::Lsn;
 use crate::base::step::Step;
 use crate::base::sync::Backoff;
 use crate::base::sync::Ordering::{Relaxed, Release};
+use crate::storage::file::PAGE_SIZE;
+use crate::storage::page::Page;
 
 impl Pool {
     pub fn batch_pages(&self) -> usize {
@@ -56,7 +60,9 @@ impl Pool {
         }
         self.with_doublewrite(|doublewrite| {
             let frames = self.lru.lock().take_laundry(self.batch_pages());
-            let written = self.write_batch(doublewrite, &frames);
+            let (temporary, logged): (Vec<_>, Vec<_>) =
+                frames.iter().partition(|&&number| self.arena.frame(number).is_temporary());
+            let written = self.write_temporary(&temporary).and_then(|()| self.write_batch(doublewrite, &logged));
             self.lru.lock().put_cleaned(&frames);
             written.map(|()| Step::Progress)
         })
@@ -92,20 +98,36 @@ impl Pool {
         work(doublewrite.as_mut().ok_or(Error::Closed)?)
     }
 
+    /// Writes those of `frames` that are dirty and not latched straight to their files, if those are still there.
+    fn write_temporary(&self, frames: &[FrameNo]) -> Result<()> {
+        let mut copy = None;
+        for frame in frames.iter().map(|&number| self.arena.frame(number)) {
+            let copy = copy.get_or_insert_with(Page::boxed);
+            if start_writing(frame, |page| copy.edit().copy_from(page)).is_none() {
+                continue;
+            }
+            let id = copy.id();
+            if self.has_space(id.space) {
+                copy.seal();
+                let offset = u64::from(id.page.0) * PAGE_SIZE as u64;
+                match self.files.get(id.space).and_then(|file| file.write(copy.as_mut_bytes(), offset)) {
+                    Err(error) if self.has_space(id.space) => return Err(self.health.stop(error)),
+                    _ => _ = self.pages_written.fetch_add(1, Relaxed),
+                }
+            }
+            frame.writing.store(false, Release);
+        }
+        Ok(())
+    }
+
     /// Writes those of `frames` that are dirty and not latched. After a failure they stay marked as being written.
     fn write_batch(&self, doublewrite: &mut Doublewrite, frames: &[FrameNo]) -> Result<()> {
         let mut batch = doublewrite.batch(frames.len());
         let mut copied = Vec::with_capacity(frames.len());
         for &number in frames.iter().take(batch.capacity()) {
             let frame = self.arena.frame(number);
-            let mut backoff = Backoff::default();
-            let mut attempts = std::iter::from_fn(|| backoff.spin().then(|| Shared::try_acquire(frame)));
-            if let Some(page) = attempts.find_map(|page| page)
-                && let Some(bound) = frame.dirty_since()
-            {
-                batch.push(&page);
-                frame.writing.store(true, Release);
-                frame.set_dirty_since(None);
+            // The latch outlasts the entry, since a writer could list the frame again with the same bound.
+            if let Some((_latch, bound)) = start_writing(frame, |page| batch.push(page)) {
                 self.dirty.lock().remove(&(bound, number));
                 copied.push(frame);
             }
@@ -122,4 +144,15 @@ impl Pool {
         self.written_since_checkpoint.store(true, Relaxed);
         Ok(())
     }
+}
+
+/// If the frame is dirty and its latch can be had, copies it, marks it as being written, and returns its bound.
+fn start_writing(frame: &Frame, copy: impl FnOnce(&Page)) -> Option<(Shared<'_>, Lsn)> {
+    let mut backoff = Backoff::default();
+    let page = std::iter::from_fn(|| backoff.spin().then(|| Shared::try_acquire(frame))).find_map(|page| page)?;
+    let bound = frame.dirty_since()?;
+    copy(&page);
+    frame.writing.store(true, Release);
+    frame.set_dirty_since(None);
+    Some((page, bound))
 }

@@ -3,6 +3,7 @@
 //! D1. The file `control` exists only once the database is whole. It is made first, as `control.new`, and renamed last.
 //! D2. So a directory with `control.new` holds an interrupted creation, and nothing that anyone stored.
 //! D3. Nothing is written to a directory that holds something else, not even the lock file.
+//! D4. Work that closing does not wait for touches files only within [`Directory::while_locked`].
 
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
@@ -11,7 +12,7 @@ use super::{Handle, header};
 use crate::base::clock;
 use crate::base::error::{Error, Result};
 use crate::base::ids::{DatabaseId, SpaceId};
-use crate::base::sync::{Arc, Mutex};
+use crate::base::sync::{Arc, RwLock};
 use crate::storage::vfs::Vfs;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,10 +36,15 @@ impl FileName {
         }
     }
 
+    fn is_temporary(self) -> bool {
+        matches!(self, FileName::Space(space) if space.is_temporary())
+    }
+
     fn parse(name: &str) -> Option<FileName> {
         use FileName::*;
         let number: u32 = name.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(0);
-        let spaces = [SpaceId::SYSTEM, SpaceId::UNDO, SpaceId(number)].map(Space);
+        let temporary = SpaceId(SpaceId::FIRST_TEMPORARY.0.saturating_add(number));
+        let spaces = [SpaceId::SYSTEM, SpaceId::UNDO, SpaceId(number), temporary].map(Space);
         let others = [Lock, Control, NewControl, Doublewrite, Redo(number.into())];
         others.into_iter().chain(spaces).find(|file| file.to_string() == name)
     }
@@ -54,6 +60,7 @@ impl fmt::Display for FileName {
             FileName::Redo(number) => write!(f, "redo-{number:06}"),
             FileName::Space(SpaceId::SYSTEM) => f.write_str("system.data"),
             FileName::Space(SpaceId::UNDO) => f.write_str("undo.data"),
+            FileName::Space(id) if id.is_temporary() => write!(f, "temp-{}.data", id.0 - SpaceId::FIRST_TEMPORARY.0),
             FileName::Space(SpaceId(number)) => write!(f, "table-{number:06}.data"),
         }
     }
@@ -72,13 +79,13 @@ pub(crate) struct Directory {
     vfs: Arc<dyn Vfs>,
     path: PathBuf,
     database: DatabaseId,
-    lock: Mutex<Option<Box<dyn Send + Sync>>>,
+    lock: RwLock<Option<Box<dyn Send + Sync>>>,
 }
 
 impl Directory {
     pub fn open(vfs: Arc<dyn Vfs>, path: &Path, may_create: bool) -> Result<(Directory, Found)> {
         let database = DatabaseId(clock::random_bytes());
-        let mut dir = Directory { vfs, path: path.to_owned(), database, lock: Mutex::new(None) };
+        let mut dir = Directory { vfs, path: path.to_owned(), database, lock: RwLock::new(None) };
         if dir.survey(may_create)? == Found::Nothing {
             dir.vfs.create_dir(path).map_err(|e| Error::io("create", path, e))?;
         }
@@ -127,8 +134,23 @@ impl Directory {
         Ok(())
     }
 
+    /// Runs `work`, unless the directory may be someone else's by now. Calls must not nest.
+    pub(super) fn while_locked<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let lock = self.lock.read();
+        if lock.is_some() { work() } else { Err(Error::Closed) }
+    }
+
+    /// Deletes the temporary files, and lets go of the directory.
     pub fn unlock(&self) {
-        self.lock.lock().take();
+        let mut lock = self.lock.write();
+        if lock.is_some() {
+            let _ = self.remove_temporary_files(); // The next open tries again.
+        }
+        *lock = None;
+    }
+
+    pub fn remove_temporary_files(&self) -> Result<()> {
+        self.list()?.into_iter().filter(|name| name.is_temporary()).try_for_each(|name| self.remove(name))
     }
 
     fn start_creation(&self) -> Result<()> {

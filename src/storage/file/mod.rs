@@ -1,11 +1,13 @@
 //! The files of a database: their names, their common header, and handles that name them in errors.
 
 mod directory;
+mod draft;
 mod handle;
 mod header;
 mod tablespaces;
 
 pub(crate) use directory::{Directory, FileName, Found};
+pub(crate) use draft::Draft;
 pub(crate) use handle::Handle;
 pub(crate) use header::HEADER_BLOCK;
 pub(crate) use tablespaces::Tablespaces;

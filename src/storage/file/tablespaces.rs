@@ -1,6 +1,6 @@
 //! The tablespace files, of which only so many are open at once.
 
-use super::{Directory, FileName, Handle, PAGE_SIZE};
+use super::{Directory, Draft, FileName, Handle, PAGE_SIZE};
 use crate::base::codec::Malformed;
 use crate::base::error::{Error, Result};
 use crate::base::ids::{PageId, SpaceId};
@@ -44,8 +44,12 @@ impl Tablespaces {
 
     /// The file is durable before the log first mentions it, so its creation needs no redo.
     pub fn create(&self, space: SpaceId, pages: u32) -> Result<()> {
-        let fill = |file: &Handle| file.allocate(0, u64::from(pages) * PAGE_SIZE as u64);
-        self.dir.create_durably(FileName::Space(space), fill).map(drop)
+        self.draft(space)?.keep(pages.into())
+    }
+
+    /// Creates a file for the caller to fill.
+    pub fn draft(&self, space: SpaceId) -> Result<Draft> {
+        Draft::create(self.dir.clone(), space)
     }
 
     /// Gives disk space to all of a file, and to at least `pages`, as far as the disk has room.
@@ -58,14 +62,19 @@ impl Tablespaces {
     }
 
     pub fn remove(&self, space: SpaceId) -> Result<()> {
-        self.open.lock().as_mut().ok_or(Error::Closed)?.handles.remove(&space);
-        self.dir.remove(FileName::Space(space))?;
-        self.dir.sync()
+        self.dir.while_locked(|| {
+            // The name goes first, so that nobody opens it again. Closing a deleted file is slow, so no mutex is held.
+            let removed = self.dir.remove(FileName::Space(space));
+            let handle = self.open.lock().as_mut().and_then(|open| open.handles.remove(&space));
+            drop(handle);
+            removed.and_then(|()| if space.is_temporary() { Ok(()) } else { self.dir.sync() })
+        })
     }
 
+    /// All but the temporary ones.
     pub fn list(&self) -> Result<Vec<SpaceId>> {
         let space = |name| if let FileName::Space(space) = name { Some(space) } else { None };
-        Ok(self.dir.list()?.into_iter().filter_map(space).collect())
+        Ok(self.dir.list()?.into_iter().filter_map(space).filter(|space| !space.is_temporary()).collect())
     }
 
     pub fn close(&self) {

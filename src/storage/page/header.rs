@@ -1,6 +1,6 @@
 //! The 32 bytes that start every page.
 
-use zerocopy::IntoBytes;
+use zerocopy::{FromZeros, IntoBytes};
 
 use super::{Field, Page, PageMut};
 use crate::base::codec::Malformed;
@@ -65,6 +65,15 @@ impl Page {
     #[inline]
     pub fn expect(&self, kind: Kind, owner: TreeId) -> Result<(), Malformed> {
         if self.is(kind, owner) { Ok(()) } else { Err(Malformed("the page has the wrong kind or owner")) }
+    }
+
+    /// Makes a page outside the pool an empty one of this kind.
+    pub fn reset(&mut self, id: PageId, kind: Kind, owner: TreeId) {
+        self.zero();
+        let mut page = self.edit();
+        page.place(id);
+        page.set(KIND, kind as u8);
+        page.set(OWNER, owner.0);
     }
 
     /// Makes a copy ready for the disk.

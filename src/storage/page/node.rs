@@ -252,12 +252,18 @@ impl Node<'_> {
     /// Whether an entry fits, once the one in slot `replaced` has gone. If so, inserting it cannot fail.
     #[inline]
     pub fn has_room(self, key_len: usize, value_len: usize, replaced: Option<usize>) -> bool {
-        let needed = 1 + Cell::new(key_len.saturating_sub(self.prefix_len()), value_len).words();
+        let needed = Node::words_for(key_len.saturating_sub(self.prefix_len()), value_len);
         let freed = replaced.map_or(0, |index| self.words_of(index));
         // Compaction would find out too late that the count of garbage is damaged, so the cells are measured too.
         let used = || (0..self.count()).map(|index| self.words_of(index)).sum::<usize>();
         FIRST_SLOT + self.count() + needed <= self.field(HEAP)
             || needed <= self.free_words() + freed && FIRST_SLOT + used() + needed <= self.upper_start() + freed
+    }
+
+    /// The words that an entry would take, with its slot.
+    #[inline(always)]
+    pub fn words_for(suffix_len: usize, value_len: usize) -> usize {
+        1 + Cell::new(suffix_len, value_len).words()
     }
 
     /// The words that an entry takes, with its slot.

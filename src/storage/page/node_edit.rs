@@ -18,7 +18,7 @@ impl PageMut<'_> {
         Node(self)
     }
 
-    fn set_len(&mut self, field: Field<u16>, value: usize) {
+    pub(super) fn set_len(&mut self, field: Field<u16>, value: usize) {
         self.set(field, value as u16);
     }
 
@@ -28,6 +28,12 @@ impl PageMut<'_> {
             return Err(Malformed("a fence is too long"));
         }
         self.clear_from(Page::BODY / 8);
+        self.write_fences(lower, upper);
+        Ok(())
+    }
+
+    /// The page's body must be zeros.
+    pub(super) fn write_fences(&mut self, lower: &[u8], upper: &[u8]) {
         self.set_len(LOWER_LEN, lower.len());
         self.set_len(UPPER_LEN, upper.len());
         self.set_len(PREFIX_LEN, common_prefix(lower, upper));
@@ -35,7 +41,6 @@ impl PageMut<'_> {
         self.set_len(HEAP, heap);
         self.write(heap * 8, upper);
         self.write((heap + upper.len().div_ceil(8)) * 8, lower);
-        Ok(())
     }
 
     #[inline]
@@ -147,7 +152,7 @@ impl PageMut<'_> {
     }
 
     #[inline]
-    fn refresh_hints(&mut self) {
+    pub(super) fn refresh_hints(&mut self) {
         let spacing = self.node().hint_spacing();
         if spacing == 0 {
             return;

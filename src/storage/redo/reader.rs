@@ -1,5 +1,7 @@
 //! Reading the log that an earlier run left.
 
+use std::ops::Range;
+
 use super::control::Control;
 use super::frame::{Frame, Kind, MAX_PAYLOAD, Salt};
 use super::log::{Log, LogSizes};
@@ -81,6 +83,10 @@ impl StoredLog {
 }
 
 impl Frames {
+    pub fn range(&self) -> Range<Lsn> {
+        self.start..self.end
+    }
+
     /// Visits each mini-transaction in order.
     pub fn replay(&self, mut apply: impl FnMut(Frame<'_>) -> Result<()>) -> Result<()> {
         let end = self.scan(|frame| if frame.kind == Kind::Changes { apply(frame) } else { Ok(()) })?;

@@ -19,7 +19,7 @@ use crate::base::codec::Malformed;
 use crate::base::error::{Error, Result};
 use crate::base::health::Health;
 use crate::base::ids::{Lsn, PageId, SpaceId};
-use crate::base::sync::{Arc, AtomicU64};
+use crate::base::sync::{Arc, AtomicU64, Ordering::Relaxed};
 
 pub(crate) struct StoreOptions {
     pub vfs: Arc<dyn Vfs>,
@@ -44,6 +44,7 @@ pub(crate) struct Store {
     admission: admission::Admission,
     /// The LSN at which the cleaner next looks at the dirty pages.
     next_write_back: AtomicU64,
+    temporary_spaces: AtomicU64,
 }
 
 impl Store {
@@ -60,6 +61,7 @@ impl Store {
                 let (stored, mut doublewrite) = (StoredLog::read(&dir)?, Doublewrite::open(&dir)?);
                 stored.must_reach(doublewrite.log_was_durable_to().max(newest_sampled_lsn(&files)?))?;
                 // The files belong together. Only now is anything written.
+                dir.remove_temporary_files()?;
                 let checkpoint = stored.checkpoint();
                 let (log, frames) = stored.resume(dir.clone(), health.clone(), sizes)?;
                 doublewrite.repair(&files, checkpoint)?;
@@ -68,7 +70,7 @@ impl Store {
         };
         let pool = Pool::new(options.pool_bytes, health.clone(), log, files, doublewrite)?;
         let admission = admission::Admission::new(pool.frames());
-        Ok((Store { health, pool, dir, admission, next_write_back: 0.into() }, contents))
+        Ok((Store { health, pool, dir, admission, next_write_back: 0.into(), temporary_spaces: 0.into() }, contents))
     }
 
     pub fn finish_creation(&self) -> Result<()> {
@@ -92,6 +94,16 @@ impl Store {
 
     pub fn path_of(&self, space: SpaceId) -> PathBuf {
         self.dir.path_of(FileName::Space(space))
+    }
+
+    /// An id for a temporary file, which the caller creates.
+    pub fn new_temporary_space(&self) -> Result<SpaceId> {
+        let (first, taken) = (u64::from(SpaceId::FIRST_TEMPORARY.0), self.temporary_spaces.fetch_add(1, Relaxed));
+        u32::try_from(first + taken).map(SpaceId).map_err(|_| Error::Limit {
+            what: "the number of temporary files since the database was opened".into(),
+            size: taken + 1,
+            limit: (1 << 32) - first,
+        })
     }
 
     #[cold]

@@ -12,8 +12,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::btree::{Direction, KeyRange};
-use super::buffer::Exclusive;
-use super::mtr::Mtr;
 use super::rig::DIR;
 pub(super) use super::rig::{Entry, Rig};
 use super::space::PageSet;
@@ -27,14 +25,7 @@ pub(super) type Model = BTreeMap<Vec<u8>, Vec<u8>>;
 
 impl Rig {
     pub fn remove(&self, key: &[u8]) -> Result<Lsn> {
-        let room = self.store.room()?;
-        let leaf = self.tree.leaf::<Exclusive<'_>>(&self.store, key)?;
-        let mut mtr = Mtr::start(room);
-        let (is_sparse, lsn) = (leaf.remove(&mut mtr), mtr.commit());
-        if is_sparse {
-            self.tree.merge(&self.store, key)?;
-        }
-        Ok(lsn)
+        self.tree.remove(&self.store, key).map(|()| self.store.log().end())
     }
 
     /// Puts a value of `len` bytes under each of these numbers, and returns the entries.

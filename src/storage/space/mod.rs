@@ -8,6 +8,13 @@
 //! S2. A page has its disk space before it is handed out, so write-back cannot find the disk full.
 //! S3. Allocation leaves spare pages. Rollback and deletes draw on them, but only when the disk is full.
 
+mod page_set;
+mod page_writer;
+mod unlogged;
+
+pub(crate) use page_set::PageSet;
+pub(crate) use unlogged::UnloggedSpace;
+
 use super::buffer::{Exclusive, PageMap, Shared};
 use super::file::PAGE_SIZE;
 use super::mtr::{Editor, Mtr};
@@ -19,6 +26,7 @@ use crate::base::ids::{PageNo, SpaceId, TreeId};
 use crate::base::sync::{Arc, AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 const GROUPS: Field<u32> = Field::at(Page::BODY); // In the first bitmap only.
+const MARK: Field<u64> = Field::at(Page::BODY + 8); // Likewise.
 const BITS: Field<u64> = Field::at(64);
 
 const EXTENT: u32 = 64;
@@ -26,6 +34,7 @@ const GROUP_EXTENTS: u32 = 1024;
 const MAX_GROUPS: u32 = 1 << 16;
 /// The bits of a group's first extent that it takes for itself.
 const OVERHEAD: u64 = 0b11;
+const SPARE_PAGES: u64 = 2;
 const MAX_GROWTH: u64 = 4096;
 const INIT_BITMAP: PageOp<'static> = PageOp::Init { kind: Kind::Bitmap, owner: TreeId::NONE, level: 0 };
 
@@ -92,8 +101,26 @@ impl Space {
         store.corrupt(self.map.id(page), damage)
     }
 
+    /// A number that the tablespace keeps for its user. It starts at zero.
+    pub fn mark(&self, store: &Store) -> Result<u64> {
+        Ok(self.latch::<Shared<'_>>(store, bitmap_of(0), Kind::Bitmap, TreeId::NONE)?.get(MARK))
+    }
+
+    /// Changes the mark, in a mini-transaction of its own. The caller holds no latch and no room.
+    pub fn set_mark(&self, store: &Store, change: impl FnOnce(u64) -> u64) -> Result<()> {
+        let room = store.room()?;
+        let bitmap: Exclusive<'_> = self.latch(store, bitmap_of(0), Kind::Bitmap, TreeId::NONE)?;
+        let mark = change(bitmap.get(MARK));
+        if mark != bitmap.get(MARK) {
+            let mut mtr = Mtr::start(room);
+            mtr.edit(bitmap).set(MARK, mark);
+            mtr.commit();
+        }
+        Ok(())
+    }
+
     fn spare_pages(&self) -> u64 {
-        if self.id() == SpaceId::UNDO { 16 } else { 2 }
+        if self.id() == SpaceId::UNDO { 16 } else { SPARE_PAGES }
     }
 
     /// Whether the last allocation found that the file could not grow.
@@ -161,8 +188,7 @@ impl Space {
     pub fn release<'a>(&self, room: &Room<'a>, page: PageNo) -> Result<Release<'a>> {
         let mut bitmaps = Bitmaps::latch(self, room.store)?;
         let (extent, bit) = (page.0 / EXTENT, 1 << (page.0 % EXTENT));
-        let is_overhead = extent.is_multiple_of(GROUP_EXTENTS) && bit & OVERHEAD != 0;
-        if is_overhead || extent / GROUP_EXTENTS >= bitmaps.groups() || bitmaps.seek(extent)? & bit == 0 {
+        if is_overhead(page) || extent / GROUP_EXTENTS >= bitmaps.groups() || bitmaps.seek(extent)? & bit == 0 {
             return Err(self.corrupt(room.store, page, Malformed("a page in use is marked as free")));
         }
         self.next_extent.fetch_min(extent, Relaxed);
@@ -174,7 +200,9 @@ impl Space {
         let bitmap = |group| self.latch::<Shared<'_>>(store, bitmap_of(group), Kind::Bitmap, TreeId::NONE);
         let (groups, mut words) = (bitmap(0)?.get(GROUPS).min(MAX_GROUPS), Vec::new());
         for group in 0..groups {
-            store.pool.read_stored(self.map.id(bitmap_of(group)), &mut Page::boxed())?;
+            if !self.id().is_temporary() {
+                store.pool.read_stored(self.map.id(bitmap_of(group)), &mut Page::boxed())?;
+            }
             let bitmap = bitmap(group)?;
             let own = |extent| if extent == 0 { OVERHEAD } else { 0 };
             words.extend((0..GROUP_EXTENTS as usize).map(|extent| bitmap.get(BITS.nth(extent)) & !own(extent)));
@@ -199,6 +227,16 @@ impl Space {
 
 fn bitmap_of(group: u32) -> PageNo {
     PageNo(group * GROUP_EXTENTS * EXTENT + 1)
+}
+
+fn too_large() -> Error {
+    let limit = u64::from(MAX_GROUPS * GROUP_EXTENTS) * u64::from(EXTENT) * PAGE_SIZE as u64;
+    Error::Limit { what: "a tablespace's size".into(), size: limit + PAGE_SIZE as u64, limit }
+}
+
+/// Whether a page is one that its group takes for itself.
+fn is_overhead(page: PageNo) -> bool {
+    (page.0 / EXTENT).is_multiple_of(GROUP_EXTENTS) && 1 << (page.0 % EXTENT) & OVERHEAD != 0
 }
 
 /// A position among a tablespace's extents, with the latches that go with it.
@@ -233,8 +271,7 @@ impl<'s, 'a> Bitmaps<'s, 'a> {
     fn seek(&mut self, extent: u32) -> Result<u64> {
         let group = (extent / GROUP_EXTENTS).min(self.groups());
         if group >= MAX_GROUPS {
-            let limit = u64::from(MAX_GROUPS * GROUP_EXTENTS) * u64::from(EXTENT) * PAGE_SIZE as u64;
-            return Err(Error::Limit { what: "a tablespace's size".into(), size: limit + PAGE_SIZE as u64, limit });
+            return Err(too_large());
         }
         self.change.other = None;
         if group == self.groups() {
@@ -318,31 +355,5 @@ pub(crate) struct Release<'a> {
 impl<'a> Release<'a> {
     pub fn apply(self, mtr: &mut Mtr<'a>) {
         self.bitmaps.store(mtr, |bits| bits & !self.bit);
-    }
-}
-
-/// A set of the pages of one tablespace.
-#[derive(Clone)]
-pub(crate) struct PageSet(Vec<u64>);
-
-impl PageSet {
-    pub fn contains(&self, page: PageNo) -> bool {
-        self.0.get((page.0 / EXTENT) as usize).is_some_and(|bits| bits >> (page.0 % EXTENT) & 1 != 0)
-    }
-
-    /// Returns whether the page was in the set.
-    pub fn remove(&mut self, page: PageNo) -> bool {
-        let present = self.contains(page);
-        if present {
-            self.0[(page.0 / EXTENT) as usize] &= !(1 << (page.0 % EXTENT));
-        }
-        present
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = PageNo> {
-        let extents = (0..).zip(&self.0).filter(|&(_, &bits)| bits != 0);
-        extents
-            .flat_map(|(extent, _)| (0..EXTENT).map(move |i| PageNo(extent * EXTENT + i)))
-            .filter(|&page| self.contains(page))
     }
 }
