@@ -55,7 +55,9 @@ pub use db::scan::{Position, Scan};
 pub use db::stats::Stats;
 pub use db::table::TableHandle;
 pub use db::transaction::{Canceller, Txn};
-pub use schema::catalog::{Action, ColumnDef, ColumnKey, ForeignKey, IndexDef, KeyPart, TableDef, asc, desc};
+pub use schema::catalog::{
+    Action, Alteration, ColumnDef, ColumnKey, ForeignKey, IndexDef, KeyPart, TableDef, asc, desc, ignore_case,
+};
 pub use schema::value::{Date, Decimal, FromValue, Timestamp, ToValue, Type, Uuid, Value, ValueRef, Values};
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]

@@ -37,6 +37,10 @@ pub enum Error {
     #[error("cannot define table {table:?}: {reason}")]
     InvalidDefinition { table: String, reason: String },
 
+    /// A stored table differs from its declaration in a way that opening cannot settle. `diff` has a line for each.
+    #[error("table {table:?} does not match its declaration:\n{diff}")]
+    Incompatible { table: String, diff: String },
+
     /// The call passes one of the [`limits`](crate::limits).
     #[error("{what} is {size}, and the limit is {limit}")]
     Limit { what: String, size: u64, limit: u64 },

@@ -6,6 +6,8 @@ pub const MAX_KEY_BYTES: usize = 3072;
 pub const MAX_VALUE_BYTES: usize = 1 << 30;
 /// The most columns in a table.
 pub const MAX_COLUMNS: usize = 1000;
+/// The most times in a table's life that a column can be added, dropped, widened or given more variants.
+pub const MAX_COLUMN_CHANGES: usize = 32_767;
 /// The most secondary indexes on a table.
 pub const MAX_INDEXES: usize = 64;
 /// The most foreign keys from one table.

@@ -7,7 +7,7 @@ use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
 use crate::base::ids::SpaceId;
 use crate::base::sync::Arc;
-use crate::schema::catalog::{TableDef, TableSchema};
+use crate::schema::catalog::{Place, TableDef, TableSchema};
 use crate::schema::value::ValueRef;
 use crate::storage::btree::Tree;
 use crate::storage::space::Space;
@@ -22,7 +22,7 @@ use crate::txn::transaction::{Settings, Transaction};
 impl Engine {
     /// Creates all of the tables or none. Their foreign keys may refer to each other.
     pub fn create_tables(&self, defs: impl Iterator<Item = TableDef>, settings: Settings) -> Result<Vec<Arc<Table>>> {
-        let defs: Vec<_> = defs.map(TableDef::with_foreign_key_indexes).collect();
+        let defs: Vec<_> = defs.map(TableDef::normalized).collect();
         defs.iter().try_for_each(TableDef::validate)?;
         let _changing = self.changing_tables.lock();
         let mut names = foldhash::HashSet::default();
@@ -66,12 +66,12 @@ impl Engine {
         let store = &self.system.store;
         let space = Space::create(store, id)?;
         self.system.spaces.write().insert(id, space.clone());
-        let new_tree = |_| {
+        let mut schema = TableSchema::new(def)?;
+        for index in 0..schema.indexes().len() {
             let tree = Tree::create(store, space.clone(), self.system.counters.new_tree(store)?)?;
-            Ok((tree.id, tree.root))
-        };
-        let trees: Vec<_> = (0..=def.indexes().len()).map(new_tree).collect::<Result<_>>()?;
-        Ok(Table::new(store, &space, TableSchema::new(def, id, &trees)?))
+            schema.set_place(index, Place { space: id, tree: tree.id, root: tree.root });
+        }
+        Ok(Table::new(store, &space, schema))
     }
 
     /// Drops all of the tables or none, once no transaction locks or writes their rows. Older views can go on reading.
@@ -90,7 +90,7 @@ impl Engine {
                 Some(dropper) => {
                     link::detach(table);
                     self.tables.write().remove(table.schema.name());
-                    self.dropped.lock().push((table.schema.space(), Dropped::InView(dropper)));
+                    self.dropped.lock().push((table.rows().space.id(), Dropped::InView(dropper)));
                     self.system.purger.urge();
                     table.changes.announce();
                 }

@@ -9,7 +9,7 @@ use crate::base::error::Result;
 use crate::base::ids::{PageNo, SpaceId, TreeId, TrxId};
 use crate::base::step::Step;
 use crate::base::sync::{Arc, Mutex, RwLock};
-use crate::schema::catalog::{TableDef, TableSchema};
+use crate::schema::catalog::{Place, TableDef, TableSchema};
 use crate::schema::value::Type;
 use crate::storage::btree::Tree;
 use crate::storage::mtr;
@@ -85,7 +85,8 @@ fn create(store: &Store, first_trx: TrxId) -> Result<()> {
 fn open_dictionary(system: &System) -> Result<Arc<Table>> {
     let def =
         TableDef::new("dictionary").column("name", Type::TEXT).column("record", Type::BYTES).primary_key(["name"]);
-    let schema = TableSchema::new(def, SpaceId::SYSTEM, &[(TreeId::DICTIONARY, DICTIONARY_ROOT)])?;
+    let mut schema = TableSchema::new(def)?;
+    schema.set_place(PRIMARY, Place { space: SpaceId::SYSTEM, tree: TreeId::DICTIONARY, root: DICTIONARY_ROOT });
     Ok(Table::new(&system.store, &system.space(SpaceId::SYSTEM).expect("it is opened first"), schema))
 }
 
@@ -98,7 +99,7 @@ fn read_dictionary(system: &System, dictionary: &Arc<Table>) -> Result<BTreeMap<
         let row = walk.row(dictionary);
         let damaged = |damage| dictionary.corrupt(PageNo(row.extras.leaf), damage);
         let schema = TableSchema::from_bytes(row.get("record")?).map_err(damaged)?;
-        let space = Space::open(&system.store, schema.space());
+        let space = Space::open(&system.store, schema.indexes()[PRIMARY].place.space);
         if space.id() < SpaceId::FIRST_TABLE || system.spaces.write().insert(space.id(), space.clone()).is_some() {
             return Err(damaged(Malformed("a table names a file that is not its own")));
         }

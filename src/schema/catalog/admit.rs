@@ -4,7 +4,9 @@ use super::{TableSchema, past_limit};
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_VALUE_BYTES;
 use crate::schema::row::{Field, Fields};
-use crate::schema::value::{Decimal, FromValue, Type, ValueRef};
+use crate::schema::value::{Decimal, FromValue, Type, ValueRef, Variants};
+
+const SHOWN_VARIANTS: usize = 16;
 
 /// Why a column cannot hold a value.
 #[derive(Clone, Copy)]
@@ -12,6 +14,7 @@ pub(super) enum Refusal {
     WrongType,
     OutOfRange,
     Inexact,
+    NoVariant,
     PastMaximum,
     PastLimit,
 }
@@ -20,18 +23,18 @@ impl TableSchema {
     /// Checks one value for storing in `column`, and returns it as the column holds it.
     #[inline]
     pub fn admit<'a>(&self, column: usize, value: ValueRef<'a>) -> Result<ValueRef<'a>> {
-        let def = &self.def.columns[column];
-        if def.nullable && value.is_null() {
+        let rule = &self.fields[column];
+        if rule.nullable && value.is_null() {
             return Ok(value);
         }
-        convert(def.ty, value).map_err(|refusal| self.refuse(column, value, refusal))
+        convert(rule.ty, rule.variants.as_deref(), value).map_err(|refusal| self.refuse(column, value, refusal))
     }
 
-    /// Replaces `out` with the admitted `values` of a whole row.
+    /// Replaces `out` with the admitted `values` of a whole row, with its row id if it has one.
     #[inline]
     pub fn admit_row<'a>(&self, values: &[ValueRef<'a>], out: &mut Fields<'a>) -> Result<()> {
-        if values.len() != self.column_count() {
-            return Err(self.wrong_count("a row".into(), self.column_count(), values.len()));
+        if values.len() != self.field_count() {
+            return Err(self.wrong_count("a row".into(), self.field_count(), values.len()));
         }
         out.clear();
         out.reserve(values.len());
@@ -41,6 +44,24 @@ impl TableSchema {
         Ok(())
     }
 
+    /// Refuses a caller's row of `given` values, unless that is one for each column.
+    #[inline]
+    pub fn check_count(&self, given: usize) -> Result<()> {
+        let expected = self.column_count();
+        if given == expected { Ok(()) } else { Err(self.wrong_count("a row".into(), expected, given)) }
+    }
+
+    /// The column's default, or NULL if it has none and allows that.
+    pub fn default_of(&self, column: usize) -> Result<ValueRef<'_>> {
+        match self.def.columns.get(column).and_then(|def| def.default_value()) {
+            Some(value) => Ok(value.as_ref()),
+            None if self.fields[column].nullable => Ok(ValueRef::Null),
+            None => {
+                Err(self.invalid(column, "it needs a value, because it has no default and does not allow NULL".into()))
+            }
+        }
+    }
+
     #[cold]
     pub(super) fn wrong_count(&self, what: String, expected: usize, given: usize) -> Error {
         Error::ColumnCount { table: self.name().to_owned(), what, expected, given }
@@ -48,33 +69,57 @@ impl TableSchema {
 
     #[cold]
     pub(super) fn refuse(&self, column: usize, value: ValueRef<'_>, refusal: Refusal) -> Error {
-        let (table, ty, column) = (self.name(), self.def.columns[column].ty, self.column_name(column));
-        let len = value.variable_bytes().map_or(0, <[u8]>::len);
-        let reason = match (refusal, value) {
-            (Refusal::WrongType, ValueRef::Null) => "it does not allow NULL".to_owned(),
-            (Refusal::WrongType, _) => format!("expected {ty}, but was given the {} {value}", value.kind()),
-            (Refusal::OutOfRange, _) => format!("{value} is out of range for {ty}"),
-            (Refusal::Inexact, _) => format!("{ty} cannot hold {value} exactly"),
-            (Refusal::PastMaximum, ValueRef::Text(text)) => {
-                format!("{} characters are too many for {ty}", text.chars().count())
-            }
-            (Refusal::PastMaximum, _) => format!("{len} bytes are too many for {ty}"),
-            (Refusal::PastLimit, _) => {
-                let what = format!("the length in bytes of a value for column {column:?} of table {table:?}");
-                return past_limit(what, len, MAX_VALUE_BYTES);
-            }
-        };
-        Error::InvalidValue { table: table.to_owned(), column: column.to_owned(), reason }
+        if let (Refusal::PastLimit, Some(bytes)) = (refusal, value.variable_bytes()) {
+            let (table, column) = (self.name(), self.column_name(column));
+            let what = format!("the length in bytes of a value for column {column:?} of table {table:?}");
+            return past_limit(what, bytes.len(), MAX_VALUE_BYTES);
+        }
+        let rule = &self.fields[column];
+        self.invalid(column, refusal.explain(rule.ty, rule.variants.as_deref(), value))
+    }
+
+    #[cold]
+    fn invalid(&self, column: usize, reason: String) -> Error {
+        Error::InvalidValue { table: self.name().to_owned(), column: self.column_name(column).to_owned(), reason }
     }
 }
 
-#[inline]
-fn convert(ty: Type, value: ValueRef<'_>) -> Result<ValueRef<'_>, Refusal> {
+impl Refusal {
+    pub fn explain(self, ty: Type, variants: Option<&Variants>, value: ValueRef<'_>) -> String {
+        match (self, value) {
+            (_, ValueRef::Null) => "it does not allow NULL".to_owned(),
+            (_, ValueRef::Auto) => "`Auto` is only for the auto-increment column of a row that is being written".into(),
+            (_, ValueRef::Default | ValueRef::Unchanged) => {
+                format!("`{value:?}` is only for a row that is being written")
+            }
+            (Refusal::WrongType, _) => format!("expected {ty}, but was given the {} {value}", value.kind()),
+            (Refusal::OutOfRange, _) => format!("{value} is out of range for {ty}"),
+            (Refusal::Inexact, _) => format!("{ty} cannot hold {value} exactly"),
+            (Refusal::NoVariant, _) => {
+                let names = variants.map_or(&[][..], Variants::names);
+                let shown = &names[..names.len().min(SHOWN_VARIANTS)];
+                let more = if shown.len() < names.len() { " and more" } else { "" };
+                format!("{value} is not one of its variants, which are {shown:?}{more}")
+            }
+            (Refusal::PastMaximum, ValueRef::Text(text)) => {
+                format!("{} characters are too many for {ty}", text.chars().count())
+            }
+            (Refusal::PastMaximum | Refusal::PastLimit, _) => {
+                format!("{} bytes are too many for {ty}", value.variable_bytes().map_or(0, <[u8]>::len))
+            }
+        }
+    }
+}
+
+/// `value`, which is not NULL, as a column of `ty` holds it.
+#[inline(always)]
+pub(super) fn convert<'a>(ty: Type, variants: Option<&Variants>, value: ValueRef<'a>) -> Result<ValueRef<'a>, Refusal> {
     match (ty, value) {
         (_, ValueRef::Int(_)) if ty.is_integer() => in_range(ty, value),
-        (Type::Text { max_chars }, ValueRef::Text(text)) => {
-            check_length(text.len(), max_chars, || text.chars().count()).map(|()| value)
-        }
+        (Type::Text { max_chars }, ValueRef::Text(text)) => match variants {
+            Some(variants) => variants.rank(text).map(|_| value).ok_or(Refusal::NoVariant),
+            None => check_length(text.len(), max_chars, || text.chars().count()).map(|()| value),
+        },
         (Type::Bytes { max_len }, ValueRef::Bytes(bytes)) => {
             check_length(bytes.len(), max_len, || bytes.len()).map(|()| value)
         }

@@ -1,6 +1,8 @@
 //! What an application says about a table.
 
-use super::ForeignKey;
+use std::iter;
+
+use super::{ColumnDef, ForeignKey, IndexDef, KeyPart};
 use crate::schema::value::Type;
 
 /// The name of every table's primary key, as an index.
@@ -25,9 +27,12 @@ pub(crate) const PRIMARY: &str = "primary";
 pub struct TableDef {
     pub(super) name: String,
     pub(super) columns: Vec<ColumnDef>,
-    pub(super) key: Vec<KeyPart>,
+    /// It has no parts if the rows have a hidden id.
+    pub(super) key: IndexDef,
     pub(super) indexes: Vec<IndexDef>,
     pub(super) foreign_keys: Vec<ForeignKey>,
+    pub(super) temporary: bool,
+    pub(super) former_names: Vec<String>,
     pub(super) metadata: Vec<u8>,
 }
 
@@ -37,49 +42,64 @@ impl TableDef {
         TableDef {
             name: name.into(),
             columns: Vec::new(),
-            key: Vec::new(),
+            key: IndexDef::new(PRIMARY, iter::empty::<KeyPart>()).unique(),
             indexes: Vec::new(),
             foreign_keys: Vec::new(),
+            temporary: false,
+            former_names: Vec::new(),
             metadata: Vec::new(),
         }
     }
 
     /// Adds a column that refuses NULL.
     #[must_use]
-    pub fn column(mut self, name: impl Into<String>, ty: Type) -> TableDef {
-        self.columns.push(ColumnDef { name: name.into(), ty, nullable: false });
-        self
+    pub fn column(self, name: impl Into<String>, ty: Type) -> TableDef {
+        self.with_column(ColumnDef::new(name, ty))
     }
 
     /// Adds a column that allows NULL.
     #[must_use]
-    pub fn nullable(mut self, name: impl Into<String>, ty: Type) -> TableDef {
-        self.columns.push(ColumnDef { name: name.into(), ty, nullable: true });
+    pub fn nullable(self, name: impl Into<String>, ty: Type) -> TableDef {
+        self.with_column(ColumnDef::new(name, ty).nullable())
+    }
+
+    /// Adds a column of any kind.
+    #[must_use]
+    pub fn with_column(mut self, column: ColumnDef) -> TableDef {
+        self.columns.push(column);
         self
     }
 
-    /// Sets the primary key, which orders the rows. Every table needs one, and its columns must refuse NULL.
+    /// Sets the primary key, which orders the rows. Its columns must refuse NULL.
+    ///
+    /// In a table that is created without one, the first unique index of required, case-sensitive columns becomes the
+    /// primary key. If there is none, each row gets a hidden `u64` id.
     #[must_use]
     pub fn primary_key(mut self, parts: impl IntoIterator<Item = impl Into<KeyPart>>) -> TableDef {
-        self.key = collect(parts);
+        self.key = IndexDef::new(PRIMARY, parts).unique();
         self
     }
 
     /// Adds an index. NULL comes first in an ascending part. The name `primary` is reserved for the primary key.
     #[must_use]
-    pub fn index(mut self, name: impl Into<String>, parts: impl IntoIterator<Item = impl Into<KeyPart>>) -> TableDef {
-        self.indexes.push(IndexDef { name: name.into(), parts: collect(parts), unique: false });
-        self
+    pub fn index(self, name: impl Into<String>, parts: impl IntoIterator<Item = impl Into<KeyPart>>) -> TableDef {
+        self.with_index(IndexDef::new(name, parts))
     }
 
     /// Adds an index in which no two rows have the same values, unless one of those is NULL.
     #[must_use]
     pub fn unique_index(
-        mut self,
+        self,
         name: impl Into<String>,
         parts: impl IntoIterator<Item = impl Into<KeyPart>>,
     ) -> TableDef {
-        self.indexes.push(IndexDef { name: name.into(), parts: collect(parts), unique: true });
+        self.with_index(IndexDef::new(name, parts).unique())
+    }
+
+    /// Adds an index of any kind.
+    #[must_use]
+    pub fn with_index(mut self, index: IndexDef) -> TableDef {
+        self.indexes.push(index);
         self
     }
 
@@ -88,6 +108,22 @@ impl TableDef {
     #[must_use]
     pub fn foreign_key(mut self, key: ForeignKey) -> TableDef {
         self.foreign_keys.push(key);
+        self
+    }
+
+    /// Makes the table temporary: its changes are never logged, and it is gone when the database closes. No foreign key
+    /// joins a temporary table to a lasting one.
+    #[must_use]
+    pub fn temporary(mut self) -> TableDef {
+        self.temporary = true;
+        self
+    }
+
+    /// Gives a name that the table has had, once for each. A stored table of that name is renamed when a database is
+    /// opened with this definition.
+    #[must_use]
+    pub fn was(mut self, old_name: impl Into<String>) -> TableDef {
+        self.former_names.push(old_name.into());
         self
     }
 
@@ -108,9 +144,24 @@ impl TableDef {
         &self.columns
     }
 
-    /// The parts of the primary key.
+    /// The parts of the primary key, or none if the table has no primary key.
     pub fn key(&self) -> &[KeyPart] {
-        &self.key
+        &self.key.parts
+    }
+
+    /// The name of the unique index that became the primary key, in a table that was created without one.
+    pub fn key_name(&self) -> Option<&str> {
+        Some(self.key.name()).filter(|&name| name != PRIMARY)
+    }
+
+    /// Whether the table is gone when the database closes.
+    pub fn is_temporary(&self) -> bool {
+        self.temporary
+    }
+
+    /// The names given to [`was`](Self::was). A stored definition has none.
+    pub fn former_names(&self) -> &[String] {
+        &self.former_names
     }
 
     /// The secondary indexes.
@@ -127,99 +178,50 @@ impl TableDef {
     pub fn metadata_bytes(&self) -> &[u8] {
         &self.metadata
     }
-}
 
-fn collect(parts: impl IntoIterator<Item = impl Into<KeyPart>>) -> Vec<KeyPart> {
-    parts.into_iter().map(Into::into).collect()
-}
-
-/// A column of a [`TableDef`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ColumnDef {
-    pub(super) name: String,
-    pub(super) ty: Type,
-    pub(super) nullable: bool,
-}
-
-impl ColumnDef {
-    /// The column's name.
-    pub fn name(&self) -> &str {
-        &self.name
+    /// The definition as a new table has it: a unique index promoted if there is no primary key, an index for each
+    /// foreign key, and no former names.
+    #[must_use]
+    pub(crate) fn normalized(mut self) -> TableDef {
+        if self.has_row_id()
+            && let Some(index) = self.indexes.iter().position(|index| self.can_promote(index))
+        {
+            self.key = self.indexes.remove(index);
+        }
+        for key in &self.foreign_keys {
+            self.indexes.extend(self.index_needed_by(key));
+        }
+        self.former_names.clear();
+        self.columns.iter_mut().for_each(|column| column.former_names.clear());
+        self
     }
 
-    /// The column's type.
-    pub fn ty(&self) -> Type {
-        self.ty
+    fn can_promote(&self, index: &IndexDef) -> bool {
+        let is_required = |part: &KeyPart| self.column_named(&part.column).is_some_and(|column| !column.nullable);
+        // An index that is not valid stays where validation will find it.
+        let is_valid = index.name != PRIMARY && !index.parts.is_empty();
+        is_valid && index.unique && !index.is_folded() && index.parts.iter().all(is_required)
     }
 
-    /// Whether the column allows NULL.
-    pub fn is_nullable(&self) -> bool {
-        self.nullable
-    }
-}
-
-/// A secondary index of a [`TableDef`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct IndexDef {
-    pub(super) name: String,
-    pub(super) parts: Vec<KeyPart>,
-    pub(super) unique: bool,
-}
-
-impl IndexDef {
-    /// The index's name.
-    pub fn name(&self) -> &str {
-        &self.name
+    #[inline]
+    pub(super) fn has_row_id(&self) -> bool {
+        self.key.parts.is_empty()
     }
 
-    /// The index's own parts. Rows that are equal in these are in the order of the primary key.
-    pub fn parts(&self) -> &[KeyPart] {
-        &self.parts
+    pub(super) fn column_named(&self, name: &str) -> Option<&ColumnDef> {
+        self.columns.iter().find(|column| column.name == name)
     }
 
-    /// Whether the index refuses duplicates.
-    pub fn is_unique(&self) -> bool {
-        self.unique
-    }
-}
-
-/// A column of a key or index, and its direction: [`asc`], [`desc`], or a bare name, which ascends.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct KeyPart {
-    pub(super) column: String,
-    pub(super) descending: bool,
-}
-
-impl KeyPart {
-    /// The column's name.
-    pub fn column(&self) -> &str {
-        &self.column
+    /// The primary key, and then the secondary indexes.
+    pub(super) fn all_indexes(&self) -> impl Iterator<Item = &IndexDef> {
+        iter::once(&self.key).chain(&self.indexes)
     }
 
-    /// Whether the largest value comes first.
-    pub fn is_descending(&self) -> bool {
-        self.descending
+    pub(super) fn index_named(&self, name: &str) -> Option<usize> {
+        if name == PRIMARY { Some(0) } else { self.all_indexes().position(|index| index.name == name) }
     }
-}
 
-/// A key part with the smallest value first, and NULL before that.
-pub fn asc(column: impl Into<String>) -> KeyPart {
-    KeyPart { column: column.into(), descending: false }
-}
-
-/// A key part with the largest value first, and NULL last.
-pub fn desc(column: impl Into<String>) -> KeyPart {
-    KeyPart { column: column.into(), descending: true }
-}
-
-impl<T: AsRef<str>> From<T> for KeyPart {
-    fn from(column: T) -> KeyPart {
-        asc(column.as_ref())
-    }
-}
-
-impl From<&KeyPart> for KeyPart {
-    fn from(part: &KeyPart) -> KeyPart {
-        part.clone()
+    pub(super) fn index_in_message(&self, index: usize) -> String {
+        if index == 0 { "the primary key".to_owned() } else { format!("index {:?}", self.indexes[index - 1].name) }
     }
 }

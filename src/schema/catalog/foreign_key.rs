@@ -1,5 +1,7 @@
 //! What an application says about a foreign key.
 
+use super::names;
+
 /// Requires each row of a table, the child, to match a row of the parent table. A row with NULL in any of the key's
 /// columns needs no match.
 ///
@@ -46,7 +48,7 @@ impl ForeignKey {
     ) -> ForeignKey {
         ForeignKey {
             name: name.into(),
-            columns: collect(columns),
+            columns: names(columns),
             parent: parent.into(),
             parent_columns: Vec::new(),
             on_delete: Action::Restrict,
@@ -61,7 +63,7 @@ impl ForeignKey {
     /// decimal's precision and scale.
     #[must_use]
     pub fn references(mut self, columns: impl IntoIterator<Item = impl AsRef<str>>) -> ForeignKey {
-        self.parent_columns = collect(columns);
+        self.parent_columns = names(columns);
         self
     }
 
@@ -120,8 +122,4 @@ impl ForeignKey {
     pub fn is_deferred(&self) -> bool {
         self.deferred
     }
-}
-
-fn collect(names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
-    names.into_iter().map(|name| name.as_ref().to_owned()).collect()
 }

@@ -90,9 +90,25 @@ impl TableSchema {
         if input.is_empty() { Err(Malformed("a key lacks its primary key")) } else { Ok(input.0) }
     }
 
+    /// What [`row_key`](Self::row_key) returned when it made `key`.
+    pub fn unique_len(&self, index: usize, key: &[u8]) -> Result<Option<usize>, Malformed> {
+        if index == 0 || !self.indexes[index].unique {
+            return Ok(None);
+        }
+        let mut input = Decoder(key);
+        for part in self.indexes[index].own_parts() {
+            if part.codec.is_null(input.0) {
+                return Ok(None);
+            }
+            part.codec.skip(&mut input)?;
+        }
+        Ok(Some(key.len() - input.0.len()))
+    }
+
     /// Whether the exact value of `column` can be had from a key of `index`.
     pub fn covers(&self, index: usize, column: usize) -> bool {
-        self.indexes[index].parts.iter().any(|part| part.info.column == column && part.codec.is_exact())
+        let index = &self.indexes[index];
+        index.fits_body && index.parts.iter().any(|part| part.info.column == column && part.codec.is_exact())
     }
 
     /// Appends a body in which the columns that `index` covers are those of `key`, and the rest are placeholders.
@@ -106,10 +122,11 @@ impl TableSchema {
     ) -> Result<(), Malformed> {
         let start = out.len();
         let parts = self.indexes[index].parts.iter().map(|part| (part.info.column, &part.codec));
-        self.layout.encode_from_key(parts, key, scratch, out).inspect_err(|_| out.truncate(start))
+        self.layouts.newest().encode_from_key(parts, key, scratch, out).inspect_err(|_| out.truncate(start))
     }
 
-    /// The first `parts` values of a key of `index`. A float comes back as its key has it: with one zero and one NaN.
+    /// The first `parts` values of a key of `index`. They come back as the key has them: floats with one zero and one
+    /// NaN, and text folded if its part ignores case.
     pub fn key_values(&self, index: usize, key: &[u8], parts: usize) -> Result<Vec<Value>, Malformed> {
         let (mut input, mut scratch) = (Decoder(key), Vec::new());
         let parts = self.indexes[index].parts[..parts].iter();
@@ -131,14 +148,10 @@ impl TableSchema {
         format!("({})", values.join(", "))
     }
 
-    fn index_in_message(&self, index: usize) -> String {
-        if index == 0 { "the primary key".to_owned() } else { format!("index {:?}", self.indexes[index].name) }
-    }
-
     #[cold]
     fn wrong_part_count(&self, index: usize, given: usize) -> Error {
         let suffix = if index == 0 { "" } else { " (with the primary key)" };
-        self.wrong_count(self.index_in_message(index) + suffix, self.part_count(index), given)
+        self.wrong_count(self.def.index_in_message(index) + suffix, self.part_count(index), given)
     }
 
     /// The size reported counts what was not encoded of a very long value as if it needed no escapes.

@@ -1,9 +1,15 @@
 //! Table definitions, and the immutable schemas that turn values into a table's keys and rows.
+#![allow(dead_code, unused_imports, reason = "the engine does not change schemas yet")]
 
 mod admit;
+mod alter;
+mod alteration;
+mod column;
 mod column_key;
 mod definition;
+mod details;
 mod foreign_key;
+mod index;
 mod keys;
 mod link;
 mod record;
@@ -13,15 +19,23 @@ mod tagged;
 mod tests;
 mod validate;
 
+pub(crate) use alter::Rename;
+pub use alteration::Alteration;
+pub use column::ColumnDef;
 pub use column_key::ColumnKey;
-pub use definition::{ColumnDef, IndexDef, KeyPart, TableDef, asc, desc};
+pub use definition::TableDef;
 pub use foreign_key::{Action, ForeignKey};
-pub(crate) use link::LinkShape;
-pub(crate) use table::{IndexSchema, PartInfo, TableSchema};
+pub use index::{IndexDef, KeyPart, asc, desc, ignore_case};
+pub(crate) use link::LinkEnd;
+pub(crate) use table::{AutoColumn, IndexSchema, PartInfo, Place, TableSchema};
 
 use crate::base::error::Error;
 
 #[cold]
 fn past_limit(what: String, size: usize, limit: usize) -> Error {
     Error::Limit { what, size: size as u64, limit: limit as u64 }
+}
+
+fn names(names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
+    names.into_iter().map(|name| name.as_ref().to_owned()).collect()
 }

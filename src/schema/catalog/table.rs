@@ -1,43 +1,93 @@
-//! A table's definition, with its place in storage and all that can be worked out ahead of its calls.
+//! A table's definition, with its places in storage and all that can be worked out ahead of its calls.
 
 use std::iter;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
-use super::definition::{KeyPart, PRIMARY, TableDef};
-use super::record::RecordDetails;
+use super::alter::Draft;
+use super::details::Details;
+use super::{ColumnDef, IndexDef, KeyPart, TableDef};
 use crate::base::codec::Malformed;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::ids::{PageNo, SpaceId, TreeId};
-use crate::schema::key::PartCodec;
-use crate::schema::row::{self, Field, Layout, LongRef};
-use crate::schema::value::{Type, ValueRef};
+use crate::base::limits::MAX_KEY_BYTES;
+use crate::base::sync::Arc;
+use crate::schema::key::{PartCodec, TextOrder};
+use crate::schema::row::{self, Field, Layouts, LongRef};
+use crate::schema::value::{Type, ValueRef, Variants};
 
-/// One immutable version of a table. Its methods take columns and indexes by position, and panic if there is none.
+pub(super) const ROW_ID_TYPE: Type = Type::U64;
+/// What messages call the hidden column. No caller can name it.
+const ROW_ID_NAME: &str = "row id";
+
+/// One immutable version of a table. Its methods take fields and indexes by position, and panic if there is none.
+///
+/// A row's *fields* are its columns, and then the hidden row id if the table has no primary key.
 #[derive(Clone, Debug)]
 pub(crate) struct TableSchema {
     pub(super) def: TableDef,
-    space: SpaceId,
+    pub(super) fields: Box<[FieldRule]>,
     pub(super) indexes: Box<[IndexSchema]>,
-    pub(super) layout: Layout,
+    pub(super) layouts: Layouts,
     pub(super) positions: HashMap<String, usize>,
-    pub(super) details: RecordDetails,
+    auto: Option<AutoColumn>,
+    pub(super) details: Details,
+}
+
+/// What a field admits.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct FieldRule {
+    pub ty: Type,
+    pub nullable: bool,
+    pub variants: Option<Arc<Variants>>,
+}
+
+/// The field whose values can be generated: the auto-increment column, or the row id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct AutoColumn {
+    pub column: usize,
+    pub start: u64,
+    pub stride: u64,
+    /// The largest value of its type.
+    pub max: u64,
+}
+
+/// Where a tree is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Place {
+    pub space: SpaceId,
+    pub tree: TreeId,
+    pub root: PageNo,
+}
+
+impl Place {
+    /// The place of a tree that has yet to be built.
+    pub const NONE: Place = Place { space: SpaceId(0), tree: TreeId::NONE, root: PageNo(0) };
 }
 
 /// The primary key or a secondary index.
 #[derive(Clone, Debug)]
 pub(crate) struct IndexSchema {
     pub name: String,
-    pub tree: TreeId,
-    pub root: PageNo,
+    pub place: Place,
     pub unique: bool,
+    /// Whether a body always has room for the values of a key. Only the names of very many enums can be too long.
+    pub(super) fits_body: bool,
     columns: Box<[usize]>,
     /// Its own parts, followed in a secondary index by all the primary key's.
     pub(super) parts: Box<[Part]>,
 }
 
 impl IndexSchema {
-    /// The index's own columns, without the primary key that follows them.
+    fn new(def: &IndexDef, place: Place, own: Vec<Part>, suffix: &[Part]) -> IndexSchema {
+        let columns = own.iter().map(|part| part.info.column).collect();
+        let parts: Box<[_]> = own.into_iter().chain(suffix.iter().cloned()).collect();
+        let fits_body = parts.iter().map(|part| part.codec.longest_variant()).sum::<usize>() <= MAX_KEY_BYTES;
+        IndexSchema { name: def.name.clone(), place, unique: def.unique, fits_body, columns, parts }
+    }
+
+    /// The index's own fields, without the primary key that follows them.
     #[inline]
     pub fn columns(&self) -> &[usize] {
         &self.columns
@@ -57,39 +107,57 @@ pub(crate) struct PartInfo {
     pub nullable: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Part {
     pub info: PartInfo,
     pub codec: PartCodec,
 }
 
-impl TableSchema {
-    /// Validates `def`. `trees` has the id and root page of the primary key, and then of each index.
-    pub fn new(def: TableDef, space: SpaceId, trees: &[(TreeId, PageNo)]) -> Result<TableSchema> {
-        def.validate()?;
-        if trees.len() != def.indexes.len() + 1 {
-            return Err(Error::misuse("a table needs one tree for its primary key and one for each index"));
-        }
+impl Part {
+    fn new(column: usize, rule: &FieldRule, descending: bool, folded: bool) -> Part {
+        let order =
+            if folded { TextOrder::Folded } else { rule.variants.clone().map_or(TextOrder::Bytes, TextOrder::Ranked) };
+        let codec = PartCodec::new(rule.ty, rule.nullable, descending).with_order(order);
+        Part { info: PartInfo { column, descending, nullable: rule.nullable }, codec }
+    }
+}
+
+impl Draft {
+    /// The definition must be valid.
+    pub fn assemble(self) -> TableSchema {
+        let Draft { def, details, places } = self;
+        let row_id = def.has_row_id().then_some(def.columns.len());
+        let rule = |def: &ColumnDef| FieldRule { ty: def.ty, nullable: def.nullable, variants: def.variants.clone() };
+        let row_id_rule = row_id.map(|_| FieldRule { ty: ROW_ID_TYPE, nullable: false, variants: None });
+        let fields: Box<[_]> = def.columns.iter().map(rule).chain(row_id_rule).collect();
         let positions: HashMap<_, _> = def.columns.iter().map(|column| column.name.clone()).zip(0..).collect();
-        let resolve = |part: &KeyPart| {
-            let (column, descending) = (positions[&part.column], part.descending);
-            let (ty, nullable) = (def.columns[column].ty, def.columns[column].nullable);
-            Part { info: PartInfo { column, descending, nullable }, codec: PartCodec::new(ty, nullable, descending) }
+
+        let part = |column: usize, descending, folded| Part::new(column, &fields[column], descending, folded);
+        let parts = |parts: &[KeyPart]| {
+            Vec::from_iter(parts.iter().map(|its| part(positions[&its.column], its.descending, its.folded)))
         };
-        let primary = (PRIMARY, true, def.key(), &[][..]);
-        let secondaries = def.indexes.iter().map(|index| (index.name(), index.unique, index.parts(), def.key()));
-        let indexes = iter::once(primary).chain(secondaries).zip(trees);
-        let indexes = indexes.map(|((name, unique, own, suffix), &(tree, root))| IndexSchema {
-            name: name.to_owned(),
-            tree,
-            root,
-            unique,
-            columns: own.iter().map(|part| positions[&part.column]).collect(),
-            parts: own.iter().chain(suffix).map(resolve).collect(),
+        let key = row_id.map_or_else(|| parts(def.key()), |row_id| vec![part(row_id, false, false)]);
+        let primary = IndexSchema::new(&def.key, places[0], key.clone(), &[]);
+        let others = iter::zip(&def.indexes, &places[1..]);
+        let others = others.map(|(index, &place)| IndexSchema::new(index, place, parts(&index.parts), &key));
+        let indexes = iter::once(primary).chain(others).collect();
+
+        let declared = def.columns.iter().enumerate().find_map(|(column, def)| Some((column, def.auto?)));
+        let auto = declared.or(row_id.map(|row_id| (row_id, (1, 1)))).and_then(|(column, (start, stride))| {
+            Some(AutoColumn { column, start, stride, max: *fields[column].ty.integers()?.end() as u64 })
         });
-        let indexes = indexes.collect();
-        let layout = Layout::new(def.columns.iter().map(|column| (column.ty, column.nullable)));
-        Ok(TableSchema { details: RecordDetails::new(&def), def, space, indexes, layout, positions })
+        TableSchema { layouts: details.layouts(&def), def, fields, indexes, positions, auto, details }
+    }
+}
+
+impl TableSchema {
+    /// Validates a normalized definition. Every place is `Place::NONE`.
+    pub fn new(def: TableDef) -> Result<TableSchema> {
+        Draft { details: Details::new(&def), places: vec![Place::NONE; def.indexes.len() + 1], def }.finish()
+    }
+
+    pub fn set_place(&mut self, index: usize, place: Place) {
+        self.indexes[index].place = place;
     }
 
     #[inline]
@@ -101,24 +169,49 @@ impl TableSchema {
         &self.def
     }
 
-    #[inline]
-    pub fn space(&self) -> SpaceId {
-        self.space
-    }
-
+    /// The number of columns, without the row id.
     #[inline]
     pub fn column_count(&self) -> usize {
         self.def.columns.len()
     }
 
+    /// The number of columns, with the row id.
+    #[inline]
+    pub fn field_count(&self) -> usize {
+        self.fields.len()
+    }
+
+    /// The position of the hidden row id, if the table has one.
+    #[inline]
+    pub fn row_id(&self) -> Option<usize> {
+        self.def.has_row_id().then(|| self.column_count())
+    }
+
+    #[inline]
+    pub fn auto(&self) -> Option<AutoColumn> {
+        self.auto
+    }
+
     pub fn column_name(&self, column: usize) -> &str {
-        &self.def.columns[column].name
+        if self.row_id() == Some(column) { ROW_ID_NAME } else { &self.def.columns[column].name }
+    }
+
+    /// Whether rows are written alike in both, and their columns have the same names and positions.
+    pub fn has_columns_of(&self, other: &TableSchema) -> bool {
+        self.details.layout == other.details.layout
+            && self.fields == other.fields
+            && self.def.columns.iter().map(ColumnDef::name).eq(other.def.columns.iter().map(ColumnDef::name))
     }
 
     /// The primary key, and then the secondary indexes.
     #[inline]
     pub fn indexes(&self) -> &[IndexSchema] {
         &self.indexes
+    }
+
+    /// Index 0 answers to `primary`, and also to its own name if it was promoted.
+    pub fn index_named(&self, name: &str) -> Option<usize> {
+        self.def.index_named(name)
     }
 
     /// Appends the body of admitted `fields`, or nothing on an error.
@@ -133,19 +226,25 @@ impl TableSchema {
         out: &mut Vec<u8>,
         store: impl FnMut(&[u8]) -> Result<LongRef>,
     ) -> Result<()> {
-        self.layout.encode(fields, budget, out, store)
+        self.layouts.newest().encode(fields, budget, out, store)
     }
 
-    /// Reads one column of a body. Bytes after the body's end are ignored.
+    /// Reads one field of a body, in any layout up to this version's own. Bytes after the body's end are ignored.
     #[inline]
-    pub fn field<'a>(&self, body: &'a [u8], column: usize) -> Result<Field<'a>, Malformed> {
-        self.layout.field(body, column)
+    pub fn field<'a>(&'a self, body: &'a [u8], column: usize) -> Result<Field<'a>, Malformed> {
+        self.layouts.field(body, column)
     }
 
-    /// See [`Layout::usual_field`].
+    /// See [`Layouts::usual_field`].
     #[inline(always)]
-    pub fn usual_field<'a>(&self, body: &'a [u8], column: usize, ty: Type) -> Option<ValueRef<'a>> {
-        self.layout.usual_field(body, column, ty)
+    pub fn usual_field<'a>(&'a self, body: &'a [u8], column: usize, ty: Type) -> Option<ValueRef<'a>> {
+        self.layouts.usual_field(body, column, ty)
+    }
+
+    /// Whether the row was written by a later version of the table, in a layout that this one cannot read.
+    #[inline]
+    pub fn is_later_layout(&self, body: &[u8]) -> bool {
+        self.layouts.is_later(body)
     }
 
     /// Whether some value of the row is stored outside it.
@@ -154,8 +253,13 @@ impl TableSchema {
         row::has_long(body)
     }
 
+    /// Every value that the row keeps outside, those of dropped columns too.
+    pub fn long_refs(&self, body: &[u8]) -> Result<SmallVec<[LongRef; 4]>, Malformed> {
+        self.layouts.long_refs(body)
+    }
+
     /// The value of a column whose `bytes` were fetched from outside the row.
     pub fn long_value<'a>(&self, column: usize, bytes: &'a [u8]) -> Result<ValueRef<'a>, Malformed> {
-        row::variable_value(self.def.columns[column].ty, bytes)
+        row::variable_value(self.fields[column].ty, bytes)
     }
 }

@@ -26,6 +26,20 @@ impl Writer {
         self.bytes(tag, &bytes);
     }
 
+    /// Leaves out a number that is zero.
+    pub fn nonzero(&mut self, tag: Tag, number: u16) {
+        if number != 0 {
+            self.number(tag, number);
+        }
+    }
+
+    /// Leaves out bytes that are empty.
+    pub fn nonempty(&mut self, tag: Tag, bytes: &[u8]) {
+        if !bytes.is_empty() {
+            self.bytes(tag, bytes);
+        }
+    }
+
     /// A flag is an empty field, present if true.
     pub fn flag(&mut self, tag: Tag, set: bool) {
         if set {
@@ -75,6 +89,14 @@ impl<'a> Reader<'a> {
 
     pub fn number<T: TryFrom<u64>>(&mut self, tag: Tag) -> Result<T, Malformed> {
         self.optional_number(tag)?.ok_or(MISSING)
+    }
+
+    pub fn number_or_zero(&mut self, tag: Tag) -> Result<u16, Malformed> {
+        Ok(self.optional_number(tag)?.unwrap_or(0))
+    }
+
+    pub fn bytes_or_empty(&mut self, tag: Tag) -> Result<Vec<u8>, Malformed> {
+        Ok(self.optional(tag)?.unwrap_or_default().to_vec())
     }
 
     pub fn text(&mut self, tag: Tag) -> Result<String, Malformed> {

@@ -2,8 +2,9 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::definition::{ColumnDef, KeyPart, PRIMARY, TableDef};
-use super::{Action, ForeignKey};
+use super::admit::convert;
+use super::definition::PRIMARY;
+use super::{Action, ColumnDef, ForeignKey, KeyPart, TableDef};
 use crate::base::error::{Error, Result};
 use crate::base::limits::{MAX_COLUMNS, MAX_FOREIGN_KEYS, MAX_INDEXES, MAX_NAME_BYTES, MAX_VALUE_BYTES};
 use crate::schema::value::{Type, ValueRef};
@@ -18,7 +19,7 @@ impl TableDef {
         check_limit(self.columns.len(), MAX_COLUMNS, || of_table("the number of columns"))?;
         check_limit(self.foreign_keys.len(), MAX_FOREIGN_KEYS, || of_table("the number of foreign keys"))?;
         check_limit(self.indexes.len(), MAX_INDEXES, || of_table("the number of indexes"))?;
-        check_limit(self.metadata.len(), MAX_VALUE_BYTES, || of_table("the length in bytes of the metadata"))?;
+        self.check_metadata(&self.metadata)?;
         let columns = self.check_columns()?;
         self.check_primary_key(&columns)?;
         // Before the indexes, so that a bad key is not reported as a fault of the index that was added for it.
@@ -35,44 +36,57 @@ impl TableDef {
         })
     }
 
+    fn check_metadata(&self, bytes: &[u8]) -> Result<()> {
+        check_limit(bytes.len(), MAX_VALUE_BYTES, || {
+            format!("the length in bytes of metadata in table {:?}", self.name)
+        })
+    }
+
     fn check_columns(&self) -> Result<Columns<'_>> {
         let mut columns = Columns::default();
-        for column @ ColumnDef { name, ty, .. } in &self.columns {
-            self.check_name("column", name)?;
-            if columns.insert(name, column).is_some() {
-                return self.refuse(format!("two columns are named {name:?}"));
+        for column in &self.columns {
+            self.check_name("column", &column.name)?;
+            if columns.insert(&column.name, column).is_some() {
+                return self.refuse(format!("two columns are named {:?}", column.name));
             }
-            if let Type::Decimal { precision, scale } = *ty {
-                let max = Type::MAX_PRECISION;
-                if !(1..=max).contains(&precision) {
-                    return self.refuse(format!("column {name:?} is {ty}, but a precision is from 1 to {max}"));
-                }
-                if scale > precision {
-                    return self.refuse(format!("column {name:?} is {ty}, but a scale is at most the precision"));
-                }
+            column.variant_names().iter().try_for_each(|name| self.check_name("variant", name))?;
+            self.check_metadata(&column.metadata)?;
+            if let Some(fault) = fault_of(column) {
+                return self.refuse(format!("column {:?} {fault}", column.name));
             }
         }
-        Ok(columns)
+        if columns.is_empty() { self.refuse("it has no columns".into()) } else { Ok(columns) }
     }
 
     fn check_primary_key(&self, columns: &Columns<'_>) -> Result<()> {
-        if self.key.is_empty() {
-            return self.refuse("it has no primary key".into());
+        if !self.has_row_id() {
+            self.check_parts("the primary key", self.key().iter().map(KeyPart::column), columns)?;
         }
-        self.check_parts("the primary key", self.key.iter().map(KeyPart::column), columns)?;
-        match self.key.iter().find(|part| columns[part.column()].nullable) {
-            Some(part) => {
-                self.refuse(format!("column {:?} is in the primary key, and so cannot be nullable", part.column))
+        for KeyPart { column, folded, .. } in self.key() {
+            if columns[column.as_str()].nullable || *folded {
+                let fault = if *folded { "ignore case" } else { "be nullable" };
+                return self.refuse(format!("column {column:?} is in the primary key, and so cannot {fault}"));
             }
-            None => Ok(()),
+        }
+        match Vec::from_iter(self.columns.iter().filter(|column| column.auto.is_some()).map(ColumnDef::name))[..] {
+            [first, second, ..] => {
+                self.refuse(format!("only one of columns {first:?} and {second:?} can auto-increment"))
+            }
+            [name] if !self.key.has_column(name) => {
+                self.refuse(format!("column {name:?} auto-increments, and so must be in the primary key"))
+            }
+            _ => Ok(()),
         }
     }
 
     fn check_indexes(&self, columns: &Columns<'_>) -> Result<()> {
-        let mut names = HashSet::default();
+        self.check_name("index", &self.key.name)?;
+        self.check_metadata(&self.key.metadata)?;
+        let mut names = HashSet::from_iter([self.key.name()]);
         for index in &self.indexes {
             let name = index.name();
             self.check_name("index", name)?;
+            self.check_metadata(&index.metadata)?;
             if name == PRIMARY {
                 return self.refuse(format!("the index name {PRIMARY:?} is reserved for the primary key"));
             }
@@ -80,6 +94,12 @@ impl TableDef {
                 return self.refuse(format!("two indexes are named {name:?}"));
             }
             self.check_parts(&format!("index {name:?}"), index.parts.iter().map(KeyPart::column), columns)?;
+            let mut folded = index.parts.iter().filter(|part| part.folded).map(|part| columns[part.column()]);
+            if let Some(column) = folded.find(|column| !column.ty.is_kind_of(Type::TEXT) || column.variants.is_some()) {
+                let column = &column.name;
+                return self
+                    .refuse(format!("index {name:?} ignores the case of column {column:?}, which is not plain text"));
+            }
         }
         Ok(())
     }
@@ -132,6 +152,39 @@ impl TableDef {
     pub(super) fn refuse<T>(&self, reason: String) -> Result<T> {
         Err(Error::InvalidDefinition { table: self.name.clone(), reason })
     }
+}
+
+/// What is wrong with a column by itself.
+fn fault_of(column: &ColumnDef) -> Option<String> {
+    let (ty, variants) = (column.ty, column.variants.as_deref());
+    if let Type::Decimal { precision, scale } = ty {
+        let max = Type::MAX_PRECISION;
+        if !(1..=max).contains(&precision) {
+            return Some(format!("is {ty}, but a precision is from 1 to {max}"));
+        }
+        if scale > precision {
+            return Some(format!("is {ty}, but a scale is at most the precision"));
+        }
+    }
+    if variants.is_some() && ty != Type::TEXT {
+        return Some(format!("is {ty}, but only a column of `Type::TEXT` can have variants"));
+    }
+    if let Some(name) = variants.and_then(|variants| variants.repeated()) {
+        return Some(format!("has two variants named {name:?}"));
+    }
+    if let Some((start, stride)) = column.auto {
+        return match ty.integers() {
+            None => Some(format!("is {ty}, but only an integer can auto-increment")),
+            Some(_) if start == 0 || stride == 0 => {
+                Some("auto-increments, so its start and stride are at least 1".into())
+            }
+            Some(range) if !range.contains(&start.into()) => Some(format!("is {ty}, and so cannot start at {start}")),
+            Some(_) => column.default.is_some().then(|| "auto-increments, and so cannot have a default".into()),
+        };
+    }
+    let default = column.default_value()?.as_ref();
+    let refusal = convert(ty, variants, default).err()?;
+    Some(format!("cannot hold its default: {}", refusal.explain(ty, variants, default)))
 }
 
 fn check_limit(size: usize, limit: usize, what: impl FnOnce() -> String) -> Result<()> {

@@ -7,18 +7,22 @@
 //!     of no stored key. It may be longer than `MAX_KEY_BYTES`.
 //! K4. No bytes make decoding panic.
 
+mod fold;
 mod int;
+mod rank;
 mod string;
 #[cfg(test)]
 mod tests;
 
 use std::iter;
 
+pub(crate) use fold::Folding;
 pub(crate) use string::ENCODED_BYTES;
 
-use super::value::{Date, Decimal, FromValue, Timestamp, Type, Uuid, ValueRef};
+use super::value::{Date, Decimal, FromValue, Timestamp, Type, Uuid, ValueRef, Variants};
 use crate::base::codec::{Decoder, KeyBuf, Malformed};
 use crate::base::limits::MAX_KEY_BYTES;
+use crate::base::sync::Arc;
 
 const NULL: u8 = 0;
 const PRESENT: u8 = 1;
@@ -28,18 +32,45 @@ const FLOAT_SIGN: u64 = 1 << 63;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct WrongType;
 
-/// How one part of a key is encoded. Another order for text, such as a case-folded one, would be a field here.
-#[derive(Clone, Copy, Debug)]
+/// How a part orders its text.
+#[derive(Clone, Debug)]
+pub(crate) enum TextOrder {
+    Bytes,
+    /// By the bytes of its case-folded form.
+    Folded,
+    /// By its rank among an enum's names.
+    Ranked(Arc<Variants>),
+}
+
+/// How one part of a key is encoded.
+#[derive(Clone, Debug)]
 pub(crate) struct PartCodec {
     ty: Type,
     nullable: bool,
     /// XORed with every byte: all ones if the part descends.
     mask: u8,
+    order: TextOrder,
 }
 
 impl PartCodec {
     pub fn new(ty: Type, nullable: bool, descending: bool) -> PartCodec {
-        PartCodec { ty, nullable, mask: if descending { 0xff } else { 0 } }
+        PartCodec { ty, nullable, mask: if descending { 0xff } else { 0 }, order: TextOrder::Bytes }
+    }
+
+    pub fn with_order(self, order: TextOrder) -> PartCodec {
+        PartCodec { order, ..self }
+    }
+
+    /// The most bytes that decoding can give for a rank.
+    pub fn longest_variant(&self) -> usize {
+        let TextOrder::Ranked(variants) = &self.order else { return 0 };
+        variants.names().iter().map(String::len).max().unwrap_or(0)
+    }
+
+    /// Whether `key` starts with this part's NULL.
+    #[inline]
+    pub fn is_null(&self, key: &[u8]) -> bool {
+        self.nullable && key.first().copied() == self.null_marker()
     }
 
     /// The whole encoding of NULL, if the part allows it.
@@ -47,9 +78,10 @@ impl PartCodec {
         self.nullable.then_some(NULL ^ self.mask)
     }
 
-    /// Whether decoding gives back exactly the value encoded. Floats lose the sign of zero and a NaN's bits.
+    /// Whether decoding gives back exactly the value encoded. Floats lose the sign of zero and a NaN's bits,
+    /// and folded text its case.
     pub fn is_exact(&self) -> bool {
-        !matches!(self.ty, Type::F32 | Type::F64)
+        !matches!(self.ty, Type::F32 | Type::F64) && !matches!(self.order, TextOrder::Folded)
     }
 
     /// Appends `value`, which need not be within the column's range, length or scale (K3).
@@ -77,7 +109,11 @@ impl PartCodec {
             (Type::Decimal { scale, .. }, _) => {
                 self.put_decimal(Decimal::from_value(*value).ok_or(WrongType)?, scale, out);
             }
-            (Type::Text { .. }, ValueRef::Text(text)) => string::put_text(text, mask, out),
+            (Type::Text { .. }, ValueRef::Text(text)) => match &self.order {
+                TextOrder::Bytes => string::put_text(text, mask, out),
+                TextOrder::Folded => fold::put(text, mask, out),
+                TextOrder::Ranked(variants) => rank::put(variants, text, mask, out),
+            },
             (Type::Bytes { .. }, ValueRef::Bytes(bytes)) => string::put_bytes(bytes, mask, out),
             (Type::Date, ValueRef::Date(date)) => int::put(date.days().into(), mask, out),
             (Type::Timestamp, ValueRef::Timestamp(timestamp)) => int::put(timestamp.micros().into(), mask, out),
@@ -121,6 +157,7 @@ impl PartCodec {
                 Type::Bool => input.take(1)?,
                 Type::F32 | Type::F64 => input.take(8)?,
                 Type::Uuid => input.take(16)?,
+                Type::Text { .. } if matches!(self.order, TextOrder::Ranked(_)) => return rank::skip(input, self.mask),
                 Type::Text { .. } | Type::Bytes { .. } => string::take(input, self.mask)?,
                 _ => int::take(input)?.1,
             };
@@ -130,7 +167,7 @@ impl PartCodec {
 
     /// Reads one part, and appends any text or bytes to `scratch`. A number may be outside the column's range (K3).
     #[inline]
-    pub fn decode<'a>(&self, input: &mut Decoder<'_>, scratch: &'a mut Vec<u8>) -> Result<ValueRef<'a>, Malformed> {
+    pub fn decode<'a>(&'a self, input: &mut Decoder<'_>, scratch: &'a mut Vec<u8>) -> Result<ValueRef<'a>, Malformed> {
         if !self.is_present(input)? {
             return Ok(ValueRef::Null);
         }
@@ -145,7 +182,10 @@ impl PartCodec {
                 f32::from_value(wide).filter(|_| self.ty == Type::F32).map_or(wide, ValueRef::F32)
             }
             Type::Decimal { scale, .. } => ValueRef::Decimal(Decimal::new(int::get(input, mask)?, scale)),
-            Type::Text { .. } => ValueRef::Text(string::get_text(input, mask, scratch)?),
+            Type::Text { .. } => ValueRef::Text(match &self.order {
+                TextOrder::Ranked(variants) => rank::get(variants, input, mask, scratch)?,
+                _ => string::get_text(input, mask, scratch)?,
+            }),
             Type::Bytes { .. } => ValueRef::Bytes(string::get_bytes(input, mask, scratch)?),
             Type::Date => ValueRef::Date(Date::from_days(narrow_int(input, mask)?)),
             Type::Timestamp => ValueRef::Timestamp(Timestamp::from_micros(narrow_int(input, mask)?)),

@@ -16,7 +16,12 @@ pub(crate) const ENCODED_BYTES: usize = MAX_KEY_BYTES;
 #[inline]
 pub(super) fn put_text(text: &str, mask: u8, out: &mut KeyBuf) {
     let end = (ENCODED_BYTES..text.len()).find(|&end| text.is_char_boundary(end)).unwrap_or(text.len());
-    out.extend(text.as_bytes()[..end].iter().map(|byte| (byte + 1) ^ mask));
+    put_utf8(text.as_bytes()[..end].iter().copied(), mask, out);
+}
+
+#[inline]
+pub(super) fn put_utf8(bytes: impl Iterator<Item = u8>, mask: u8, out: &mut KeyBuf) {
+    out.extend(bytes.map(|byte| (byte + 1) ^ mask));
     out.push(END ^ mask);
 }
 

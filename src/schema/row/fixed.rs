@@ -31,7 +31,9 @@ pub(super) fn write(value: &ValueRef<'_>, out: &mut [u8]) {
         ValueRef::Date(date) => date.days().into(),
         ValueRef::Timestamp(timestamp) => timestamp.micros().into(),
         ValueRef::Uuid(uuid) => i128::from_le_bytes(*uuid.as_bytes()),
-        ValueRef::Text(_) | ValueRef::Bytes(_) => unreachable!("a fixed-width column admits no text or bytes"),
+        ValueRef::Text(_) | ValueRef::Bytes(_) | ValueRef::Auto | ValueRef::Default | ValueRef::Unchanged => {
+            unreachable!("a fixed-width column admits no text, bytes or marker")
+        }
     };
     // The common widths are spelt out, so that each is one store rather than a call to `memcpy`.
     match out.len() {
@@ -77,6 +79,15 @@ pub(super) fn read(ty: Type, body: &[u8], at: usize) -> Result<ValueRef<'static>
         Type::Uuid => ValueRef::Uuid(Uuid::from_bytes(array(body, at)?)),
         Type::Text { .. } | Type::Bytes { .. } => unreachable!("text and bytes have no fixed width"),
     })
+}
+
+/// Reads the value at offset `at`, if `ty` is an integer type. This is the path of a column that has been widened.
+#[inline(never)]
+pub(super) fn read_integer(ty: Type, body: &[u8], at: usize) -> Option<i128> {
+    match ty.is_integer().then(|| read(ty, body, at))? {
+        Ok(ValueRef::Int(int)) => Some(int),
+        _ => None,
+    }
 }
 
 #[inline]

@@ -8,24 +8,25 @@
 //! R3. No bytes make reading panic.
 
 mod fixed;
+mod layouts;
 #[cfg(test)]
 mod tests;
 mod write;
 
-use std::mem::discriminant;
-
 use smallvec::SmallVec;
+
+pub(crate) use layouts::{Layouts, Shape};
 
 use super::value::{Type, ValueRef};
 use crate::base::codec::Malformed;
 use crate::base::ids::PageNo;
-use crate::base::limits::MAX_VALUE_BYTES;
+use crate::base::limits::{MAX_COLUMN_CHANGES, MAX_VALUE_BYTES};
 
-const VERSION: u16 = 0;
 const VERSION_BYTES: usize = 2;
 const OFFSET_BYTES: usize = 2;
 /// The top bit of the version and of an end offset (R2).
 const OUTSIDE: u16 = 1 << 15;
+const _: () = assert!(MAX_COLUMN_CHANGES < OUTSIDE as usize);
 const CUT_SHORT: Malformed = Malformed("a row is cut short");
 
 /// Where a value that is stored outside its row starts, and how long it is.
@@ -72,11 +73,23 @@ struct Slot {
     null_bit: u8,
     /// The width of a fixed-width value.
     width: Option<u8>,
+    /// False if the layout is from before the column was added. The other fields then mean nothing.
+    stored: bool,
 }
 
-/// Where every column of a table is in its rows.
+impl Slot {
+    const ABSENT: Slot = Slot { ty: Type::Bool, at: 0, null_at: 0, null_bit: 0, width: None, stored: false };
+
+    #[inline(always)]
+    fn is_null(&self, body: &[u8]) -> Result<bool, Malformed> {
+        Ok(self.null_bit != 0 && body.get(usize::from(self.null_at)).ok_or(CUT_SHORT)? & self.null_bit != 0)
+    }
+}
+
+/// Where every column of a table is in the rows of one version.
 #[derive(Clone, Debug)]
 pub(crate) struct Layout {
+    version: u16,
     slots: Box<[Slot]>,
     /// The offset of the first end offset.
     offsets_at: usize,
@@ -84,8 +97,8 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    /// Lays out at most `MAX_COLUMNS` columns, each given as its type and whether it is nullable.
-    pub fn new(columns: impl Iterator<Item = (Type, bool)> + Clone) -> Layout {
+    /// Lays out at most `MAX_COLUMNS` columns and a row id, each given as its type and whether it is nullable.
+    fn new(version: u16, columns: impl Iterator<Item = (Type, bool)> + Clone) -> Layout {
         let nullable_count = columns.clone().filter(|&(_, nullable)| nullable).count();
         let mut next_fixed = VERSION_BYTES + nullable_count.div_ceil(8);
         let offsets_at = next_fixed + columns.clone().filter_map(|(ty, _)| fixed::width(ty)).sum::<usize>();
@@ -98,17 +111,20 @@ impl Layout {
             let (null_at, null_bit) =
                 if nullable { (VERSION_BYTES as u16 + next_null / 8, 1 << (next_null % 8)) } else { (0, 0) };
             next_null += u16::from(nullable);
-            Slot { ty, at, null_at, null_bit, width: width.map(|width| width as u8) }
+            Slot { ty, at, null_at, null_bit, width: width.map(|width| width as u8), stored: true }
         };
         let slots = columns.map(place).collect();
-        Layout { slots, offsets_at, head_len: next_offset }
+        Layout { version, slots, offsets_at, head_len: next_offset }
     }
 
-    /// Reads one column.
+    /// Where each variable column's end offset is.
+    fn end_offsets(&self) -> impl Iterator<Item = usize> + use<> {
+        (self.offsets_at..self.head_len).step_by(OFFSET_BYTES)
+    }
+
     #[inline]
-    pub fn field<'a>(&self, body: &'a [u8], column: usize) -> Result<Field<'a>, Malformed> {
-        let slot = &self.slots[column];
-        if self.is_null(body, slot)? {
+    fn field<'a>(&self, body: &'a [u8], slot: &Slot) -> Result<Field<'a>, Malformed> {
+        if slot.is_null(body)? {
             return Ok(Field::Value(ValueRef::Null));
         }
         match slot.width {
@@ -117,45 +133,32 @@ impl Layout {
         }
     }
 
-    /// Reads a column that is likely to be of the kind of `ty`, a constant, and not NULL. Anything else is left to
-    /// [`field`](Self::field).
+    /// Reads a value that is not NULL and is of the kind of `ty`, a constant, unless it is outside or damaged.
     #[inline(always)]
-    pub fn usual_field<'a>(&self, body: &'a [u8], column: usize, ty: Type) -> Option<ValueRef<'a>> {
-        let slot = self.slots.get(column).filter(|slot| discriminant(&slot.ty) == discriminant(&ty))?;
-        if self.is_null(body, slot).ok()? {
-            return None;
+    fn usual_value<'a>(&self, body: &'a [u8], slot: &Slot, ty: Type) -> Option<ValueRef<'a>> {
+        match ty {
+            Type::Text { .. } | Type::Bytes { .. } => match self.variable_bytes(body, slot.at.into()) {
+                Ok((bytes, false)) => variable_value(ty, bytes).ok(),
+                _ => None,
+            },
+            // Only the slot knows a decimal's width and scale.
+            Type::Decimal { .. } => fixed::read(slot.ty, body, slot.at.into()).ok(),
+            _ => fixed::read(ty, body, slot.at.into()).ok(),
         }
-        match fixed::width(ty) {
-            Some(_) => fixed::read(ty, body, slot.at.into()).ok(),
-            None => self
-                .variable_bytes(body, slot)
-                .ok()
-                .filter(|&(_, outside)| !outside)
-                .and_then(|(bytes, _)| variable_value(ty, bytes).ok()),
-        }
-    }
-
-    #[inline(always)]
-    fn is_null(&self, body: &[u8], slot: &Slot) -> Result<bool, Malformed> {
-        if read_u16(body, 0)? & !OUTSIDE != VERSION {
-            return Err(Malformed("a row has an unknown layout version"));
-        }
-        Ok(slot.null_bit != 0 && body.get(usize::from(slot.null_at)).ok_or(CUT_SHORT)? & slot.null_bit != 0)
     }
 
     #[inline]
     fn variable_field<'a>(&self, body: &'a [u8], slot: &Slot) -> Result<Field<'a>, Malformed> {
-        match self.variable_bytes(body, slot)? {
+        match self.variable_bytes(body, slot.at.into())? {
             (bytes, false) => variable_value(slot.ty, bytes).map(Field::Value),
             (bytes, true) if has_long(body) => LongRef::from_bytes(bytes).map(Field::Long),
             _ => Err(Malformed("a row has a long value that it does not announce")),
         }
     }
 
-    /// A variable column's bytes, and whether they refer to a value outside.
+    /// The bytes of the variable column whose end offset is at `at`, and whether they refer to a value outside.
     #[inline(always)]
-    fn variable_bytes<'a>(&self, body: &'a [u8], slot: &Slot) -> Result<(&'a [u8], bool), Malformed> {
-        let at = usize::from(slot.at);
+    fn variable_bytes<'a>(&self, body: &'a [u8], at: usize) -> Result<(&'a [u8], bool), Malformed> {
         let start =
             if at == self.offsets_at { self.head_len } else { (read_u16(body, at - OFFSET_BYTES)? & !OUTSIDE).into() };
         let end = read_u16(body, at)?;
@@ -180,6 +183,28 @@ pub(crate) fn variable_value(ty: Type, bytes: &[u8]) -> Result<ValueRef<'_>, Mal
         Type::Bytes { .. } => Ok(ValueRef::Bytes(bytes)),
         _ => Err(Malformed("a fixed-width column has a long value")),
     }
+}
+
+/// An admitted value other than NULL, as a row would store it.
+pub(crate) fn value_to_bytes(ty: Type, value: ValueRef<'_>) -> Vec<u8> {
+    let Some(width) = fixed::width(ty) else { return value.variable_bytes().unwrap_or_default().to_vec() };
+    let mut bytes = vec![0; width];
+    fixed::write(&value, &mut bytes);
+    bytes
+}
+
+/// Reads what [`value_to_bytes`] wrote.
+pub(crate) fn value_from_bytes(ty: Type, bytes: &[u8]) -> Result<ValueRef<'_>, Malformed> {
+    match fixed::width(ty) {
+        Some(width) if width == bytes.len() => fixed::read(ty, bytes, 0),
+        Some(_) => Err(Malformed("a value has the wrong length for its type")),
+        None => variable_value(ty, bytes),
+    }
+}
+
+#[inline(always)]
+fn version_of(body: &[u8]) -> Result<u16, Malformed> {
+    Ok(read_u16(body, 0)? & !OUTSIDE)
 }
 
 #[inline]

@@ -8,16 +8,22 @@ use crate::base::limits::MAX_COLUMNS;
 use crate::schema::strategies::{Column, bytes, column, config, identical, row};
 use crate::schema::value::{Value, Values};
 
-fn layout_of(columns: &[Column]) -> Layout {
-    Layout::new(columns.iter().map(|column| (column.ty, column.nullable)))
+fn only_layout(columns: impl IntoIterator<Item = (Type, bool)>) -> Layouts {
+    let shape = |((ty, nullable), column)| Shape { column: Some(column), ty, nullable, versions: 0..1 };
+    let shapes: Box<[_]> = columns.into_iter().zip(0..).map(shape).collect();
+    Layouts::new(0..1, shapes.clone(), vec![Value::Null; shapes.len()].into())
 }
 
-fn required(types: &[Type]) -> Layout {
-    Layout::new(types.iter().map(|&ty| (ty, false)))
+fn layout_of(columns: &[Column]) -> Layouts {
+    only_layout(columns.iter().map(|column| (column.ty, column.nullable)))
+}
+
+fn required(types: &[Type]) -> Layouts {
+    only_layout(types.iter().map(|&ty| (ty, false)))
 }
 
 /// Returns the body, and the values moved outside it by page number.
-fn encode(layout: &Layout, values: impl Values, budget: usize) -> (Vec<u8>, Vec<Vec<u8>>) {
+fn encode(layout: &Layouts, values: impl Values, budget: usize) -> (Vec<u8>, Vec<Vec<u8>>) {
     let (mut out, mut outside) = (b"before".to_vec(), Vec::new());
     let store = |bytes: &[u8]| {
         outside.push(bytes.to_vec());
@@ -25,7 +31,7 @@ fn encode(layout: &Layout, values: impl Values, budget: usize) -> (Vec<u8>, Vec<
     };
     values.with_values(|values| {
         let fields: Fields = values.iter().copied().map(Field::Value).collect();
-        layout.encode(&fields, budget, &mut out, store).unwrap();
+        layout.newest().encode(&fields, budget, &mut out, store).unwrap();
     });
     (out.strip_prefix(b"before").unwrap().to_vec(), outside)
 }
@@ -58,7 +64,7 @@ proptest! {
             prop_assert!(identical(&found.into(), value), "{} is not {}", found, value);
         }
         let mut again = Vec::new();
-        layout.encode(&fields, budget, &mut again, |_| panic!("a value was stored twice"))?;
+        layout.newest().encode(&fields, budget, &mut again, |_| panic!("a value was stored twice"))?;
         prop_assert_eq!(&again, &body);
     }
 
@@ -78,7 +84,7 @@ proptest! {
             let fields: Vec<_> = (0..columns.len()).filter_map(|i| layout.field(body, i).ok()).collect();
             prop_assert!(has_long(body) || fields.iter().all(|field| matches!(field, Field::Value(_))));
             if fields.len() == columns.len() {
-                layout.encode(&fields, usize::MAX, &mut Vec::new(), |_| panic!("the row is small"))?;
+                layout.newest().encode(&fields, usize::MAX, &mut Vec::new(), |_| panic!("the row is small"))?;
             }
         }
     }
@@ -86,8 +92,7 @@ proptest! {
 
 #[test]
 fn a_row_has_its_documented_bytes() {
-    let layout =
-        Layout::new([(Type::TEXT, false), (Type::I16, false), (Type::U8, true), (Type::BYTES, true)].into_iter());
+    let layout = only_layout([(Type::TEXT, false), (Type::I16, false), (Type::U8, true), (Type::BYTES, true)]);
     let (body, _) = encode(&layout, ("hi", -2, None::<u8>, [7]), 100);
     assert_eq!(body, [0, 0, 1, 0xfe, 0xff, 0, 12, 0, 13, 0, b'h', b'i', 7]);
     let (body, _) = encode(&layout, ("", 0, 9, [7; 300]), 100);
@@ -113,7 +118,7 @@ fn the_longest_values_move_outside_until_the_row_fits() {
 
 #[test]
 fn the_widest_row_keeps_its_offsets_in_range_whatever_the_budget() {
-    let layout = Layout::new([(Type::BYTES, true); MAX_COLUMNS].into_iter());
+    let layout = only_layout([(Type::BYTES, true); MAX_COLUMNS]);
     for len in [16, 100] {
         let (body, _) = encode(&layout, vec![Value::Bytes(vec![5; len]); MAX_COLUMNS], usize::MAX);
         assert!(body.len() < 1 << 15);
@@ -124,7 +129,7 @@ fn the_widest_row_keeps_its_offsets_in_range_whatever_the_budget() {
 #[test]
 fn a_failed_store_appends_nothing() {
     let (fields, mut out) = ([Field::Value(ValueRef::Bytes(&[0; 50]))], Vec::new());
-    let result = required(&[Type::BYTES]).encode(&fields, 10, &mut out, |_| Err(Error::Closed));
+    let result = required(&[Type::BYTES]).newest().encode(&fields, 10, &mut out, |_| Err(Error::Closed));
     assert!(matches!(result, Err(Error::Closed)) && out.is_empty());
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use smallvec::SmallVec;
 
-use super::{Field, Fields, Layout, LongRef, OFFSET_BYTES, OUTSIDE, Slot, VERSION, fixed, read_u16};
+use super::{Field, Fields, Layout, LongRef, OFFSET_BYTES, OUTSIDE, Slot, fixed, read_u16};
 use crate::base::codec::{Decoder, Malformed};
 use crate::base::error::Result;
 use crate::base::limits::{MAX_COLUMNS, MAX_KEY_BYTES};
@@ -16,7 +16,9 @@ const ALWAYS_INSIDE: usize = 16;
 const MAX_BODY_BYTES: usize = OUTSIDE as usize - 1;
 /// A column takes at most a NULL bit, an end offset and the bytes that stay inside.
 const MAX_COLUMN_BYTES: usize = 1 + OFFSET_BYTES + ALWAYS_INSIDE;
-const _: () = assert!(MAX_COLUMNS * MAX_COLUMN_BYTES + MAX_KEY_BYTES < MAX_BODY_BYTES, "R1");
+/// Enough for a key's text and bytes, as much again in the names of its enums, and a length for each part.
+const MAX_DECODED_BYTES: usize = 4 * MAX_KEY_BYTES;
+const _: () = assert!((MAX_COLUMNS + 1) * MAX_COLUMN_BYTES + MAX_DECODED_BYTES < MAX_BODY_BYTES, "R1");
 
 impl Field<'_> {
     /// The bytes that the field adds after the head.
@@ -62,7 +64,7 @@ impl Layout {
                     }
                 }
                 Field::Long(long) => {
-                    body.set_u16(0, VERSION | OUTSIDE);
+                    body.set_u16(0, self.version | OUTSIDE);
                     body.push_variable(slot.at.into(), &long.to_bytes(), OUTSIDE);
                 }
             }
@@ -102,7 +104,10 @@ impl Layout {
                 body.set_u16(slot.at.into(), waits_at as u16);
             }
         }
-        for at in (self.offsets_at..self.head_len).step_by(OFFSET_BYTES) {
+        if scratch.len() > MAX_DECODED_BYTES {
+            return Err(Malformed("a key's values are too long"));
+        }
+        for at in self.end_offsets() {
             let waits_at = usize::from(read_u16(body.bytes(), at)?);
             let len = usize::from(read_u16(scratch, waits_at)?);
             body.push_variable(at, &scratch[waits_at + OFFSET_BYTES..][..len], 0);
@@ -146,7 +151,7 @@ impl<'a> Body<'a> {
         let start = out.len();
         out.resize(start + layout.head_len, 0);
         let mut body = Body { out, start };
-        body.set_u16(0, VERSION);
+        body.set_u16(0, layout.version);
         body
     }
 

@@ -8,6 +8,7 @@ mod tests;
 mod time;
 mod types;
 mod uuid;
+mod variants;
 
 use std::fmt;
 
@@ -17,6 +18,7 @@ pub use list::Values;
 pub use time::{Date, Timestamp};
 pub use types::Type;
 pub use uuid::Uuid;
+pub(crate) use variants::Variants;
 
 use crate::base::error::Error;
 
@@ -51,6 +53,12 @@ pub enum ValueRef<'a> {
     Timestamp(Timestamp),
     /// A UUID.
     Uuid(Uuid),
+    /// In a row being written: the next value of the auto-increment column. It is never stored.
+    Auto,
+    /// In a row being written: the column's default, or NULL if it has none. It is never stored.
+    Default,
+    /// In a row being written: what the row has already, or the default in a new row. It is never stored.
+    Unchanged,
 }
 
 const _: () = assert!(size_of::<ValueRef<'_>>() <= 32);
@@ -81,6 +89,12 @@ pub enum Value {
     Timestamp(Timestamp),
     /// A UUID.
     Uuid(Uuid),
+    /// In a row being written: the next value of the auto-increment column. It is never stored.
+    Auto,
+    /// In a row being written: the column's default, or NULL if it has none. It is never stored.
+    Default,
+    /// In a row being written: what the row has already, or the default in a new row. It is never stored.
+    Unchanged,
 }
 
 impl<'a> ValueRef<'a> {
@@ -124,6 +138,7 @@ impl<'a> ValueRef<'a> {
             ValueRef::Date(_) => "date",
             ValueRef::Timestamp(_) => "timestamp",
             ValueRef::Uuid(_) => "uuid",
+            ValueRef::Auto | ValueRef::Default | ValueRef::Unchanged => "marker",
         }
     }
 }
@@ -144,7 +159,28 @@ impl Value {
             Value::Date(value) => ValueRef::Date(*value),
             Value::Timestamp(value) => ValueRef::Timestamp(*value),
             Value::Uuid(value) => ValueRef::Uuid(*value),
+            Value::Auto => ValueRef::Auto,
+            Value::Default => ValueRef::Default,
+            Value::Unchanged => ValueRef::Unchanged,
         }
+    }
+
+    /// Borrows the value if it is of the kind of `ty`. For a constant `ty`, that is one comparison.
+    #[inline(always)]
+    pub(crate) fn as_kind_of(&self, ty: Type) -> Option<ValueRef<'_>> {
+        Some(match (ty, self) {
+            (_, Value::Int(value)) if ty.is_integer() => ValueRef::Int(*value),
+            (Type::Bool, Value::Bool(value)) => ValueRef::Bool(*value),
+            (Type::F32, Value::F32(value)) => ValueRef::F32(*value),
+            (Type::F64, Value::F64(value)) => ValueRef::F64(*value),
+            (Type::Decimal { .. }, Value::Decimal(value)) => ValueRef::Decimal(*value),
+            (Type::Text { .. }, Value::Text(value)) => ValueRef::Text(value),
+            (Type::Bytes { .. }, Value::Bytes(value)) => ValueRef::Bytes(value),
+            (Type::Date, Value::Date(value)) => ValueRef::Date(*value),
+            (Type::Timestamp, Value::Timestamp(value)) => ValueRef::Timestamp(*value),
+            (Type::Uuid, Value::Uuid(value)) => ValueRef::Uuid(*value),
+            _ => return None,
+        })
     }
 
     /// Whether this is NULL.
@@ -169,6 +205,9 @@ impl From<ValueRef<'_>> for Value {
             ValueRef::Date(value) => Value::Date(value),
             ValueRef::Timestamp(value) => Value::Timestamp(value),
             ValueRef::Uuid(value) => Value::Uuid(value),
+            ValueRef::Auto => Value::Auto,
+            ValueRef::Default => Value::Default,
+            ValueRef::Unchanged => Value::Unchanged,
         }
     }
 }
@@ -211,6 +250,9 @@ impl ValueRef<'_> {
             ValueRef::Date(value) => write!(f, "{value}"),
             ValueRef::Timestamp(value) => write!(f, "{value}"),
             ValueRef::Uuid(value) => write!(f, "{value}"),
+            ValueRef::Auto => f.write_str("AUTO"),
+            ValueRef::Default => f.write_str("DEFAULT"),
+            ValueRef::Unchanged => f.write_str("UNCHANGED"),
         }
     }
 }

@@ -1,6 +1,8 @@
 //! The types that a column can have.
 
 use std::fmt;
+use std::mem::discriminant;
+use std::ops::RangeInclusive;
 
 use super::ValueRef;
 
@@ -86,6 +88,41 @@ impl Type {
     #[inline]
     pub(crate) fn is_integer(self) -> bool {
         matches!(self, Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::U8 | Type::U16 | Type::U32 | Type::U64)
+    }
+
+    /// Whether the two differ at most in their parameters.
+    #[inline(always)]
+    pub(crate) fn is_kind_of(self, other: Type) -> bool {
+        discriminant(&self) == discriminant(&other)
+    }
+
+    /// The values of an integer type.
+    pub(crate) fn integers(self) -> Option<RangeInclusive<i128>> {
+        Some(match self {
+            Type::I8 => i8::MIN.into()..=i8::MAX.into(),
+            Type::I16 => i16::MIN.into()..=i16::MAX.into(),
+            Type::I32 => i32::MIN.into()..=i32::MAX.into(),
+            Type::I64 => i64::MIN.into()..=i64::MAX.into(),
+            Type::U8 => 0..=u8::MAX.into(),
+            Type::U16 => 0..=u16::MAX.into(),
+            Type::U32 => 0..=u32::MAX.into(),
+            Type::U64 => 0..=u64::MAX.into(),
+            _ => return None,
+        })
+    }
+
+    /// Whether `wider` is this type, or an integer, text or bytes type that holds all its values.
+    pub(crate) fn widens_to(self, wider: Type) -> bool {
+        match (self, wider) {
+            (Type::Text { max_chars: old }, Type::Text { max_chars: new })
+            | (Type::Bytes { max_len: old }, Type::Bytes { max_len: new }) => {
+                new.is_none_or(|new| old.is_some_and(|old| old <= new))
+            }
+            _ => match self.integers().zip(wider.integers()) {
+                Some((old, new)) => new.contains(old.start()) && new.contains(old.end()),
+                None => self == wider,
+            },
+        }
     }
 
     /// Whether `value` is an integer or decimal within this type's range. A decimal must have the type's scale.

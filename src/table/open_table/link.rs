@@ -3,7 +3,14 @@
 use super::Table;
 use crate::base::error::{Error, Result};
 use crate::base::sync::{Arc, AtomicBool, OnceLock, Ordering::SeqCst, RwLock, Weak};
-use crate::schema::catalog::{ForeignKey, LinkShape};
+use crate::schema::catalog::ForeignKey;
+
+pub(crate) struct LinkShape {
+    pub child_index: usize,
+    pub child_columns: Box<[usize]>,
+    pub parent_index: usize,
+    pub parent_columns: Box<[usize]>,
+}
 
 pub(crate) struct Link {
     pub def: ForeignKey,
@@ -45,15 +52,22 @@ impl Links {
 
 /// Resolves a new table's foreign keys. Its parents hear of them only at [`attach`].
 pub(crate) fn resolve(child: &Arc<Table>, find: impl Fn(&str) -> Option<Arc<Table>>) -> Result<()> {
-    let resolve = |(position, def): (usize, &ForeignKey)| {
+    let resolve = |def: &ForeignKey| {
         let parent = find(def.parent()).ok_or_else(|| Error::InvalidDefinition {
             table: child.name(),
             reason: format!("foreign key {:?} refers to table {:?}, which does not exist", def.name(), def.parent()),
         })?;
-        let shape = child.schema.link_to(position, &parent.schema)?;
+        child.schema.check_link(def, &parent.schema)?;
+        let (own, theirs) = (child.schema.child_end(def)?, parent.schema.parent_end(def)?);
+        let shape = LinkShape {
+            child_index: own.index,
+            child_columns: own.columns,
+            parent_index: theirs.index,
+            parent_columns: theirs.columns,
+        };
         Ok(Arc::new(Link { def: def.clone(), shape, child: Arc::downgrade(child), parent: Arc::downgrade(&parent) }))
     };
-    let links = child.schema.definition().foreign_keys().iter().enumerate().map(resolve).collect::<Result<_>>()?;
+    let links = child.schema.definition().foreign_keys().iter().map(resolve).collect::<Result<_>>()?;
     child.links.parents.get_or_init(|| links);
     Ok(())
 }

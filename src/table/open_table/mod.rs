@@ -42,7 +42,11 @@ pub(crate) struct Table {
 impl Table {
     pub fn new(store: &Store, space: &Arc<Space>, schema: TableSchema) -> Arc<Table> {
         Arc::new(Table {
-            trees: schema.indexes().iter().map(|index| Tree::open(space.clone(), index.tree, index.root)).collect(),
+            trees: schema
+                .indexes()
+                .iter()
+                .map(|index| Tree::open(space.clone(), index.place.tree, index.place.root))
+                .collect(),
             schema,
             owner: store.health.clone(),
             file: store.path_of(space.id()),

@@ -16,7 +16,7 @@ fn bad_definitions_are_refused_with_their_cause() {
         (valid().column("n", Type::U8), "two columns are named \"n\""),
         (valid().index("i", ["n"]).unique_index("i", ["id"]), "two indexes are named \"i\""),
         (valid().index("primary", ["n"]), "reserved"),
-        (TableDef::new("t").column("id", Type::U8), "no primary key"),
+        (TableDef::new("t"), "it has no columns"),
         (valid().primary_key(["x"]), "the primary key names the unknown column \"x\""),
         (valid().primary_key([asc("id"), desc("id")]), "the primary key names column \"id\" twice"),
         (valid().primary_key(["id", "n"]), "column \"n\" is in the primary key"),
@@ -48,12 +48,6 @@ fn definitions_may_reach_each_limit_but_not_pass_it() {
     assert_limit(MAX_NAME_BYTES, |n| TableDef::new("x".repeat(n)).column("id", Type::U8).primary_key(["id"]));
     assert_limit(MAX_NAME_BYTES, |n| valid().column("x".repeat(n), Type::U8));
     assert_limit(MAX_NAME_BYTES, |n| valid().index("x".repeat(n), ["n"]));
-}
-
-#[test]
-fn a_schema_needs_a_tree_for_each_index() {
-    let result = TableSchema::new(valid().index("i", ["n"]), SpaceId(16), &[(TreeId(16), PageNo(1))]);
-    assert!(matches!(result, Err(Error::Misuse { .. })));
 }
 
 #[test]

@@ -16,8 +16,11 @@ fn key(columns: &[&str]) -> ForeignKey {
     ForeignKey::new("k", columns, "p")
 }
 
-fn link(child: TableDef) -> Result<LinkShape> {
-    schema(child.with_foreign_key_indexes()).link_to(0, &schema(parent()))
+fn link(child: TableDef) -> Result<[LinkEnd; 2]> {
+    let (child, parent) = (schema(child.normalized()), schema(parent()));
+    let key = &child.definition().foreign_keys()[0];
+    child.check_link(key, &parent)?;
+    Ok([child.child_end(key)?, parent.parent_end(key)?])
 }
 
 #[track_caller]
@@ -46,7 +49,7 @@ fn bad_foreign_keys_are_refused_with_their_cause() {
         (with(key(&["b"])).index("k", ["t"]), "two indexes are named \"k\""),
     ];
     for (def, cause) in cases {
-        assert_refused(def.with_foreign_key_indexes().validate(), cause);
+        assert_refused(def.normalized().validate(), cause);
     }
 }
 
@@ -65,17 +68,14 @@ fn an_index_is_added_only_for_a_key_that_leads_none() {
     let def = keys.into_iter().fold(def, TableDef::foreign_key);
     let expected = def.clone().index("second_part", ["b"]).index("other_order", ["b", "a"]);
     let expected = expected.index("longer_than_index", ["t", "b", "a"]);
-    assert_eq!(def.with_foreign_key_indexes(), expected);
-    assert_eq!(expected.clone().with_foreign_key_indexes(), expected);
+    assert_eq!(def.normalized(), expected);
+    assert_eq!(expected.clone().normalized(), expected);
 }
 
 #[test]
 fn a_link_names_both_indexes_and_their_columns() {
-    let shape = |child_index, child: &[usize], parent_index, parent: &[usize]| LinkShape {
-        child_index,
-        child_columns: child.into(),
-        parent_index,
-        parent_columns: parent.into(),
+    let shape = |child_index, child: &[usize], parent_index, parent: &[usize]| {
+        [LinkEnd { index: child_index, columns: child.into() }, LinkEnd { index: parent_index, columns: parent.into() }]
     };
     assert_eq!(link(child().foreign_key(key(&["a"]))).unwrap(), shape(0, &[0], 0, &[1]));
     assert_eq!(link(child().foreign_key(key(&["b"]).references(["id"]))).unwrap(), shape(1, &[1], 0, &[1]));
@@ -97,7 +97,10 @@ fn a_key_that_does_not_fit_its_parent_is_refused() {
     for (key, cause) in cases {
         assert_refused(link(child().foreign_key(key)), cause);
     }
-    assert_refused(schema(child().foreign_key(key(&["b"]))).link_to(0, &schema(parent())), "has no index");
+    assert_refused(
+        schema(child().foreign_key(key(&["b"]))).check_link(&key(&["b"]), &schema(parent())),
+        "has no index",
+    );
 }
 
 #[test]

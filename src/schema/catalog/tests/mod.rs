@@ -13,9 +13,18 @@ use crate::base::ids::{PageNo, SpaceId, TreeId};
 use crate::schema::strategies::{Column, column};
 
 fn schema(def: TableDef) -> TableSchema {
-    let trees: Vec<_> =
-        (0..=def.indexes().len() as u32).map(|i| (TreeId(u64::MAX - u64::from(i)), PageNo(3 + i))).collect();
-    TableSchema::new(def, SpaceId(16), &trees).unwrap()
+    let mut table = TableSchema::new(def).unwrap();
+    for i in 0..table.indexes().len() as u32 {
+        table.set_place(
+            i as usize,
+            Place { space: SpaceId(16 + i), tree: TreeId(u64::MAX - u64::from(i)), root: PageNo(3 + i) },
+        );
+    }
+    table
+}
+
+fn places(table: &TableSchema) -> Vec<Place> {
+    table.indexes().iter().map(|index| index.place).collect()
 }
 
 /// Tables whose indexes have any columns in any order, the primary key's among them.

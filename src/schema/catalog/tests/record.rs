@@ -13,8 +13,8 @@ fn record(column_id: u8, next_column_id: u8, extra: [&[u8]; 4]) -> Vec<u8> {
     let column = [field(2, b"id"), field(4, &[column_id]), field(6, &[8]), extra[1].to_vec()].concat();
     let part = [field(2, &[column_id]), extra[3].to_vec()].concat();
     let index = [field(2, b"primary"), field(4, &[17]), field(6, &[3]), field(8, &[]), field(10, &part)].concat();
-    let index = [&index, extra[2]].concat();
-    let head = [field(2, b"t"), field(4, &[16]), field(6, &[next_column_id])].concat();
+    let index = [&index, &field(12, &[16]), extra[2]].concat();
+    let head = [field(2, b"t"), field(6, &[next_column_id])].concat();
     [head, field(8, &column), field(10, &index), extra[0].to_vec()].concat()
 }
 
@@ -29,8 +29,7 @@ proptest! {
     fn definitions_read_back((_, def) in tables()) {
         let table = schema(def.clone());
         let read = TableSchema::from_bytes(&table.to_bytes()).unwrap();
-        let trees = |table: &TableSchema| Vec::from_iter(table.indexes().iter().map(|index| (index.tree, index.root)));
-        prop_assert_eq!((read.definition(), read.space(), trees(&read)), (&def, table.space(), trees(&table)));
+        prop_assert_eq!((read.definition(), places(&read)), (&def, places(&table)));
     }
 
     #[test]
@@ -49,13 +48,14 @@ proptest! {
 #[test]
 fn a_record_has_its_documented_bytes() {
     let def = TableDef::new("t").column("id", Type::U64).primary_key(["id"]);
-    let table = TableSchema::new(def, SpaceId(16), &[(TreeId(17), PageNo(3))]).unwrap();
+    let mut table = TableSchema::new(def).unwrap();
+    table.set_place(0, Place { space: SpaceId(16), tree: TreeId(17), root: PageNo(3) });
     assert_eq!(table.to_bytes(), record(0, 1, [&[]; 4]));
 }
 
 #[test]
 fn column_ids_and_unknown_ignorable_fields_are_kept() {
-    let later = record(5, 9, [&field(99, b"table"), &field(1, b"column"), &field(3, b"index"), &field(5, b"part")]);
+    let later = record(5, 9, [&field(99, b"table"), &field(7, b"column"), &field(3, b"index"), &field(5, b"part")]);
     assert_eq!(TableSchema::from_bytes(&later).unwrap().to_bytes(), later);
 }
 
