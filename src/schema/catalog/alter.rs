@@ -75,7 +75,7 @@ impl TableSchema {
 }
 
 impl TableDef {
-    fn follow(&mut self, parent: &str, rename: Rename<'_>) {
+    pub(super) fn follow(&mut self, parent: &str, rename: Rename<'_>) {
         for key in self.foreign_keys.iter_mut().filter(|key| key.parent == parent) {
             match rename {
                 Rename::Table(name) => key.parent = name.to_owned(),

@@ -4,6 +4,7 @@
 mod admit;
 mod alter;
 mod alteration;
+mod changes;
 mod column;
 mod column_key;
 mod definition;
