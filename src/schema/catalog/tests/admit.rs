@@ -1,8 +1,7 @@
 use super::*;
 use crate::base::limits::MAX_VALUE_BYTES;
-use crate::schema::row::Fields;
 use crate::schema::strategies::identical;
-use crate::schema::value::{Decimal, Type, Value, ValueRef};
+use crate::schema::value::{Decimal, ValueRef};
 
 fn table(ty: Type) -> TableSchema {
     schema(TableDef::new("t").column("c", ty).nullable("n", ty).primary_key(["c"]))
@@ -78,4 +77,24 @@ fn a_row_needs_a_value_for_each_column() {
         let error = table(Type::U8).admit_row(&vec![ValueRef::Int(1); count], &mut Fields::new()).unwrap_err();
         assert!(matches!(error, Error::ColumnCount { expected: 2, given, .. } if given == count));
     }
+}
+
+#[test]
+fn markers_are_neither_stored_nor_searched_for() {
+    for ty in [Type::U8, Type::F64, Type::decimal(4, 2), Type::TEXT] {
+        for marker in [ValueRef::Auto, ValueRef::Default, ValueRef::Unchanged] {
+            for error in [table(ty).admit(1, marker).unwrap_err(), search_key(&table(ty), 0, 0, marker).unwrap_err()] {
+                assert!(error.to_string().contains(&format!("`{marker:?}` is only for")), "{error}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_default_is_as_its_column_holds_it_or_null_or_missing() {
+    let price = ColumnDef::new("price", Type::decimal(4, 2)).default(1);
+    let table = altered(&table(Type::U8), [Alteration::add_column(price)]);
+    assert!(table.default_of(0).unwrap_err().to_string().contains("it needs a value"));
+    assert_eq!(table.default_of(1).unwrap(), ValueRef::Null);
+    assert!(identical(&table.default_of(2).unwrap().into(), &decimal("1.00")));
 }

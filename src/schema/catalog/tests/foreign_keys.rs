@@ -1,6 +1,4 @@
 use super::*;
-use crate::base::error::Result;
-use crate::schema::value::Type;
 
 fn parent() -> TableDef {
     let def = TableDef::new("p").nullable("code", Type::text(3)).column("id", Type::U64).column("n", Type::I8);
@@ -108,4 +106,21 @@ fn foreign_keys_read_back() {
     let composite = key(&["t", "a"]).references(["code", "n"]).on_update(Action::Cascade).deferred();
     let def = child().foreign_key(composite).foreign_key(ForeignKey::new("j", ["t"], "c").on_delete(Action::SetNull));
     assert_eq!(TableSchema::from_bytes(&schema(def.clone()).to_bytes()).unwrap().definition(), &def);
+}
+
+#[test]
+fn a_parent_needs_a_primary_key_and_must_last_as_long_as_its_child() {
+    let check = |child: TableDef, parent| schema(child).check_link(&key(&["a"]), &schema(parent));
+    assert_refused(check(child(), TableDef::new("p").column("id", Type::U8)), "table \"p\", which has no primary key");
+    assert_refused(check(child(), parent().temporary()), "only one of the two tables is temporary");
+    assert_refused(check(child().temporary(), parent()), "only one of the two tables is temporary");
+    check(child().temporary(), parent().temporary()).unwrap();
+}
+
+#[test]
+fn an_index_that_ignores_case_is_at_neither_end() {
+    let key = key(&["t"]).references(["t"]);
+    let table = schema(child().unique_index("u", [ignore_case("t")]).foreign_key(key.clone()).normalized());
+    assert_eq!((table.child_end(&key).unwrap().index, table.parent_index(&key)), (2, None));
+    assert_refused(table.parent_end(&key), "ignores case");
 }

@@ -1,30 +1,9 @@
 use proptest::sample::Index;
 
 use super::*;
-use crate::base::codec::KeyBuf;
-use crate::base::error::Result;
 use crate::base::limits::{MAX_KEY_BYTES, MAX_VALUE_BYTES};
-use crate::schema::row::{Field, Fields};
+use crate::schema::row::Field;
 use crate::schema::strategies::{bytes, config, identical, row};
-use crate::schema::value::{Type, Value, Values};
-
-/// A row's key in `index`, and the length of its unique prefix.
-fn row_key(table: &TableSchema, index: usize, values: impl Values) -> Result<(KeyBuf, Option<usize>)> {
-    let stale = || KeyBuf::from_slice(b"stale");
-    values.with_values(|values| {
-        let (mut fields, mut primary, mut key) = (Fields::new(), KeyBuf::new(), stale());
-        table.admit_row(values, &mut fields)?;
-        if index != 0 {
-            table.row_key(0, &fields, &[], &mut primary)?;
-        }
-        table.row_key(index, &fields, &primary, &mut key).map(|unique| (key, unique))
-    })
-}
-
-fn search_key(table: &TableSchema, index: usize, skip: usize, values: impl Values) -> Result<KeyBuf> {
-    let mut key = KeyBuf::new();
-    values.with_values(|values| table.search_key(index, skip, values, &mut key)).map(|()| key)
-}
 
 fn people() -> TableSchema {
     let def = TableDef::new("people").column("id", Type::U8).nullable("name", Type::TEXT).column("photo", Type::BYTES);
@@ -53,6 +32,7 @@ proptest! {
         let info = &table.indexes()[index];
         let constrained = index != 0 && info.unique && info.columns().iter().all(|&column| !values[column].is_null());
         prop_assert_eq!(unique, constrained.then(|| key.len() - primary.len()));
+        prop_assert_eq!(table.unique_len(index, &key), Ok(unique));
     }
 
     #[test]
@@ -83,6 +63,7 @@ proptest! {
                 Err(_) => prop_assert!(body.is_empty()),
             }
             prop_assert!(table.primary_of(1, key).map_or(true, |primary| key.ends_with(primary)));
+            prop_assert!(table.unique_len(1, key).ok().flatten().is_none_or(|len| len <= key.len()));
             prop_assert!(table.describe_key(1, key).ends_with(')'));
         }
     }

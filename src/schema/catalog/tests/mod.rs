@@ -1,16 +1,24 @@
 mod admit;
+mod alter;
+mod changes;
 mod definition;
 mod foreign_keys;
 mod keys;
+mod layouts;
 mod record;
+mod text_keys;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::subsequence;
 
 use super::*;
+use crate::base::codec::KeyBuf;
+use crate::base::error::Result;
 use crate::base::ids::{PageNo, SpaceId, TreeId};
+use crate::schema::row::Fields;
 use crate::schema::strategies::{Column, column};
+use crate::schema::value::{Type, Value, Values};
 
 fn schema(def: TableDef) -> TableSchema {
     let mut table = TableSchema::new(def).unwrap();
@@ -25,6 +33,39 @@ fn schema(def: TableDef) -> TableSchema {
 
 fn places(table: &TableSchema) -> Vec<Place> {
     table.indexes().iter().map(|index| index.place).collect()
+}
+
+#[track_caller]
+fn altered(table: &TableSchema, alterations: impl IntoIterator<Item = Alteration>) -> TableSchema {
+    alterations.into_iter().try_fold(table.clone(), |table, alteration| table.altered(&alteration)).unwrap()
+}
+
+#[track_caller]
+fn assert_invalid<T>(result: Result<T>, cause: &str) {
+    let error = result.map(drop).expect_err(cause);
+    assert!(matches!(&error, Error::InvalidDefinition { reason, .. } if reason.contains(cause)), "{error}");
+}
+
+fn state() -> ColumnDef {
+    ColumnDef::new("state", Type::TEXT).variants(["new", "done"]).default("new")
+}
+
+/// A row's key in `index`, and the length of its unique prefix.
+fn row_key(table: &TableSchema, index: usize, values: impl Values) -> Result<(KeyBuf, Option<usize>)> {
+    let stale = || KeyBuf::from_slice(b"stale");
+    values.with_values(|values| {
+        let (mut fields, mut primary, mut key) = (Fields::new(), KeyBuf::new(), stale());
+        table.admit_row(values, &mut fields)?;
+        if index != 0 {
+            table.row_key(0, &fields, &[], &mut primary)?;
+        }
+        table.row_key(index, &fields, &primary, &mut key).map(|unique| (key, unique))
+    })
+}
+
+fn search_key(table: &TableSchema, index: usize, skip: usize, values: impl Values) -> Result<KeyBuf> {
+    let mut key = KeyBuf::new();
+    values.with_values(|values| table.search_key(index, skip, values, &mut key)).map(|()| key)
 }
 
 /// Tables whose indexes have any columns in any order, the primary key's among them.

@@ -2,7 +2,6 @@ use proptest::sample::Index;
 
 use super::*;
 use crate::schema::strategies::{bytes, config};
-use crate::schema::value::Type;
 
 fn field(tag: u8, bytes: &[u8]) -> Vec<u8> {
     [&[tag, bytes.len() as u8], bytes].concat()
@@ -100,4 +99,65 @@ fn a_foreign_key_has_its_documented_bytes_and_keeps_unknown_fields() {
     assert!(refusal(&with_key(5, 3, &[])).contains("action that needs a later rowlock"));
     assert!(refusal(&with_key(5, 2, &[])).contains("not valid"));
     assert!(refusal(&with_key(4, 1, &[])).contains("unknown column"));
+}
+
+#[test]
+fn everything_but_former_names_reads_back() {
+    let id = ColumnDef::new("id", Type::U64).auto_increment(u64::MAX, 3).metadata([1]).was("no");
+    let def = TableDef::new("t").with_column(id).with_column(state()).temporary().was("u");
+    let def = def
+        .with_column(ColumnDef::new("name", Type::TEXT).default(""))
+        .with_index(IndexDef::new("u", ["id"]).unique().metadata([2]));
+    let def = def.with_index(IndexDef::new("i", [desc("name").ignore_case()]).metadata([3])).normalized();
+    assert!(def.former_names().is_empty() && def.columns()[0].former_names().is_empty());
+    assert_eq!(TableSchema::from_bytes(&schema(def.clone()).to_bytes()).unwrap().definition(), &def);
+}
+
+/// A table in layout 2, whose column `n` was added as a `u8` and then widened, with `extra` fields in the past shape.
+fn history(past_layouts: [u8; 2], initial: &[u8], extra: &[u8]) -> Vec<u8> {
+    let column = [&field(2, b"n"), &field(4, &[1]), &field(6, &[6]), &field(16, &[2]), initial].concat();
+    let past = [&field(2, &past_layouts[1..]), &field(4, &[1]), &field(6, &[5]), &field(16, &past_layouts[..1]), extra];
+    record(0, 2, [&[field(8, &column), field(16, &[2]), field(20, &past.concat())].concat(), &[], &[], &[]])
+}
+
+#[test]
+fn a_history_has_its_documented_bytes_and_must_fit_together() {
+    let first = TableSchema::from_bytes(&record(0, 1, [&[]; 4])).unwrap();
+    let (add, initial) = (Alteration::add_column(ColumnDef::new("n", Type::U8).default(7)), field(18, &[7, 0]));
+    let table = altered(&first, [add, Alteration::widen_column("n", Type::U16), Alteration::set_default("n", None)]);
+    assert_eq!(TableSchema::from_bytes(&history([1, 2], &initial, &[])).unwrap().to_bytes(), table.to_bytes());
+
+    for layouts in [[0, 1], [1, 3], [2, 2]] {
+        assert!(refusal(&history(layouts, &initial, &[])).contains("do not fit together"));
+    }
+    assert!(refusal(&history([1, 2], &[], &[])).contains("do not fit together"));
+    assert!(refusal(&history([1, 2], &initial, &field(8, &[]))).contains("do not fit together"));
+    assert!(refusal(&history([1, 2], &field(18, &[7]), &[])).contains("wrong length"));
+    assert!(refusal(&history([1, 2], &initial, &field(100, &[]))).contains("needs a later rowlock"));
+}
+
+#[test]
+fn unknown_fields_stay_with_their_owners_through_alterations() {
+    let def = TableDef::new("t").column("x", Type::U8).column("id", Type::U8).column("y", Type::U8).primary_key(["id"]);
+    let def = def.index("i", ["x"]).index("j", ["y"]).foreign_key(ForeignKey::new("a", ["x"], "p"));
+    let def = def.foreign_key(ForeignKey::new("b", ["y"], "p"));
+    let mut table = altered(&schema(def), [Alteration::widen_column("y", Type::U16)]);
+    let unknown = |name: &str| tagged::Reader::new(&field(99, name.as_bytes())).unwrap().finish().unwrap();
+    let details = &mut table.details;
+    (details.unknown, details.past_shapes[0].unknown) = (unknown("kept table"), unknown("kept shape"));
+    (details.columns[0].unknown, details.columns[2].unknown) = (unknown("gone"), unknown("kept column"));
+    (details.indexes[1].unknown, details.indexes[2].unknown) = (unknown("gone"), unknown("kept index"));
+    details.indexes[2].parts[0] = unknown("kept part");
+    details.foreign_keys = vec![unknown("gone"), unknown("kept key")];
+
+    let drops = [Alteration::drop_foreign_key("a"), Alteration::drop_index("i"), Alteration::drop_column("x")];
+    let edits = [
+        Alteration::rename_column("y", "z"),
+        Alteration::widen_column("z", Type::U32),
+        Alteration::rename_index("j", "k"),
+    ];
+    let table = altered(&TableSchema::from_bytes(&table.to_bytes()).unwrap(), drops.into_iter().chain(edits));
+    let table = table.renamed("u").unwrap().following("p", Rename::Table("q")).unwrap();
+    let count = |table: &TableSchema, word| String::from_utf8_lossy(&table.to_bytes()).matches(word).count();
+    assert_eq!([count(&table, "kept"), count(&table, "gone"), count(&table.emptied(), "kept")], [6, 0, 5]);
 }
