@@ -125,10 +125,9 @@ pub(crate) fn replay(store: &Store, frames: &Frames, progress: &mut dyn FnMut(u6
     let Range { start, end } = frames.range();
     let (mut last_new_pages, mut next_report, total) = (BTreeMap::new(), 0, end.0 - start.0);
     frames.replay(|frame| {
-        let done = frame.start.0 - start.0;
-        if done >= next_report {
-            progress(done, total);
-            next_report = done + (1 << 20);
+        if frame.start.0 - start.0 >= next_report {
+            progress(next_report, total);
+            next_report += 1 << 20;
         }
         let mut record = Decoder(frame.payload);
         while !record.is_empty() {

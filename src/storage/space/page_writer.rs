@@ -8,6 +8,9 @@ use crate::storage::file::{Draft, PAGE_SIZE};
 use crate::storage::page::Page;
 
 const BATCH_PAGES: usize = 64;
+/// Linux caches a file in units as large as the writes that filled it, and each later write of one page pays for its
+/// whole unit: three times the processor time after writes of 1 MiB.
+const PAGES_PER_WRITE: u32 = 4;
 /// The log's syncs queue behind these, so each must be short.
 const BATCHES_PER_SYNC: u64 = 4;
 /// A small file is not worth a thread.
@@ -30,7 +33,8 @@ impl Batch {
     fn write(&mut self, file: &Draft) -> Result<()> {
         let pages = &mut self.pages[..std::mem::take(&mut self.len)];
         pages.iter_mut().for_each(Page::seal);
-        for run in pages.chunk_by_mut(|a, b| a.id().page.0.checked_add(1) == Some(b.id().page.0)) {
+        let continues = |a: u32, b: u32| !b.is_multiple_of(PAGES_PER_WRITE) && a == b - 1;
+        for run in pages.chunk_by_mut(|a, b| continues(a.id().page.0, b.id().page.0)) {
             let offset = u64::from(run[0].id().page.0) * PAGE_SIZE as u64;
             file.write(run.as_mut_bytes(), offset)?;
         }

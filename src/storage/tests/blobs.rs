@@ -1,5 +1,6 @@
 //! Long values.
 
+use super::builder::{numbered, push_all};
 use super::{Model, Rig, named, noise};
 use crate::base::error::{Error, Result};
 use crate::base::ids::PageNo;
@@ -117,4 +118,25 @@ fn freeing_goes_on_from_wherever_a_crash_left_it() {
     };
     let left = Vec::from_iter((0..50).map(resume));
     assert!([1..513, 514..814].iter().all(|run| left.iter().any(|pages| run.contains(pages))), "{left:?}");
+}
+
+#[test]
+fn values_that_a_builder_wrote_outlast_a_drain_and_can_be_read_and_freed() {
+    let (rig, model) = (Rig::open(&MemoryVfs::new()).unwrap(), numbered(0..200, 1000));
+    let bytes = noise(1, 2 * RUN + FIRST_PAGE + 1);
+    let ends = [1, FIRST_PAGE, FIRST_PAGE + DATA_PAGE, RUN].into_iter().flat_map(|end| [end - 1, end, end + 1]);
+    let (mut builder, mut values) = (rig.builder(100, true).unwrap(), Vec::new());
+    for len in ends.chain([bytes.len()]) {
+        // Each value starts in the pages that the last round's nodes have left.
+        builder.drain(|_, _| Ok(())).unwrap();
+        values.push((builder.add_blob(&bytes[..len]).unwrap(), len));
+        push_all(&mut builder, &model).unwrap();
+    }
+    let root = builder.finish().unwrap();
+    let rig = rig.with_built(root);
+    for (first, len) in values {
+        assert!(rig.read_blob(first, len).unwrap() == bytes[..len]);
+        rig.free_blob(first).unwrap();
+    }
+    rig.assert_holds(&model);
 }

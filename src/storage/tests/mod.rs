@@ -1,12 +1,14 @@
 //! Tests of the layer as a whole, and what its modules' own tests share.
 
 mod blobs;
+mod builder;
 mod damage;
 mod faults;
 mod mutations;
 mod pool;
 mod power_cuts;
 pub(super) mod strategies;
+mod temporary;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

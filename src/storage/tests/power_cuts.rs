@@ -4,8 +4,10 @@ use super::{Model, Rig, at_every_call, key, named, noise};
 use crate::base::error::Result;
 use crate::base::ids::SpaceId;
 use crate::base::sync::{Arc, AtomicUsize, Ordering::SeqCst, thread};
+use crate::storage::mtr;
+use crate::storage::rig::DIR;
 use crate::storage::space::Space;
-use crate::storage::store::Pace;
+use crate::storage::store::{Contents, Pace, Store, StoreOptions};
 use crate::storage::vfs::SimulatedDisk;
 
 /// A key, and its new value or none.
@@ -161,4 +163,40 @@ fn pages_past_four_gibibytes_survive_a_power_cut() {
     assert!(rig.census().unwrap().1.contains(first));
     let size = rig.store.pool.files.get(SpaceId::SYSTEM).unwrap().size().unwrap();
     assert!(size > 1 << 32);
+}
+
+#[test]
+fn a_tablespaces_mark_survives_beside_its_bits() {
+    let disk = SimulatedDisk::new(1);
+    let rig = Rig::open(&disk).unwrap();
+    assert_eq!(rig.tree.space.mark(&rig.store).unwrap(), 0);
+    rig.tree.space.set_mark(&rig.store, |mark| mark + u64::MAX).unwrap();
+    let (model, end) = (rig.fill(0..100, 1000), rig.store.log().end());
+    rig.tree.space.set_mark(&rig.store, |mark| mark).unwrap();
+    assert_eq!(rig.store.log().end(), end);
+    rig.sync().unwrap();
+    let rig = Rig::open(&disk.reboot()).unwrap();
+    assert_eq!(rig.tree.space.mark(&rig.store).unwrap(), u64::MAX);
+    rig.assert_holds(&model);
+}
+
+#[test]
+fn replay_reports_its_progress_unless_there_is_nothing_to_do() {
+    let disk = SimulatedDisk::new(1);
+    let options = |disk| StoreOptions { pool_bytes: 16 << 20, log_bytes: 16 << 20, ..Rig::options(disk) };
+    let reports = |options| {
+        let (store, Contents::Logged(frames)) = Store::open(&options, DIR.as_ref(), false).unwrap() else { panic!() };
+        let mut reports = Vec::new();
+        mtr::replay(&store, &frames, &mut |done, total| reports.push((done, total))).unwrap();
+        reports
+    };
+    let rig = Rig::open_with(&options(&disk)).unwrap();
+    rig.fill(0..2500, 1000);
+    rig.sync().unwrap();
+    let crashed = disk.reboot();
+    let (done, totals): (Vec<_>, Vec<_>) = reports(options(&crashed)).into_iter().unzip();
+    assert!(done.len() >= 4 && done[0] == 0 && done.is_sorted(), "{done:?}");
+    assert!(totals.iter().all(|total| Some(total) == done.last()));
+    rig.store.close().unwrap();
+    assert_eq!(reports(options(&disk)), []);
 }

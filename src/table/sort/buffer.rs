@@ -10,6 +10,8 @@ use crate::base::prefetch::prefetch;
 const AHEAD: usize = 16;
 /// Up to this many keys with one head are compared whole.
 const FEW: usize = 8;
+/// Fewer items than this are not worth a round of buckets.
+const MIN_FOR_BUCKETS: usize = 512;
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -92,7 +94,7 @@ impl Buffer {
 /// Sorts keys that share their first `depth` bytes. Only those whose heads tie are looked at again.
 fn sort_from(depth: usize, items: &mut [Item], bytes: &[u8]) {
     items.iter_mut().for_each(|item| item.head = head_of(&item.key(bytes)[depth..]));
-    items.sort_unstable_by_key(|item| item.head);
+    sort_by_head(items);
     let all = items.len();
     for ties in items.chunk_by_mut(|a, b| a.head == b.head).filter(|ties| ties.len() > 1) {
         if ties.len() <= FEW {
@@ -109,6 +111,31 @@ fn sort_from(depth: usize, items: &mut [Item], bytes: &[u8]) {
         }
         sort_from(depth, longer, bytes);
     }
+}
+
+/// A radix sort in place, into 256 buckets that share out the range from the least head to the greatest.
+fn sort_by_head(items: &mut [Item]) {
+    if items.len() < MIN_FOR_BUCKETS || items.is_sorted_by_key(|item| item.head) {
+        return items.sort_unstable_by_key(|item| item.head);
+    }
+    let (min, max) = items.iter().fold((u64::MAX, 0), |(min, max), item| (item.head.min(min), item.head.max(max)));
+    let shift = (max - min).ilog2().saturating_sub(7);
+    let bucket_of = |item: &Item| usize::from(((item.head - min) >> shift) as u8);
+    let (mut starts, mut total) = ([0; 257], 0);
+    items.iter().for_each(|item| starts[bucket_of(item)] += 1);
+    starts.iter_mut().for_each(|start| total += std::mem::replace(start, total));
+    // Each swap puts one item in its bucket. The one that it displaces waits for the next sweep, so swaps overlap.
+    let mut next = starts;
+    while next[..256] != starts[1..] {
+        for bucket in 0..256 {
+            for at in next[bucket]..starts[bucket + 1] {
+                let place = &mut next[bucket_of(&items[at])];
+                items.swap(at, *place);
+                *place += 1;
+            }
+        }
+    }
+    starts.windows(2).for_each(|bucket| sort_by_head(&mut items[bucket[0]..bucket[1]]));
 }
 
 /// The length of the prefix that all of `keys` share.

@@ -140,3 +140,6 @@ fn head_of(key: &[u8]) -> u64 {
         None => key.iter().zip((0..8).rev()).fold(0, |head, (&byte, place)| head | u64::from(byte) << (8 * place)),
     }
 }
+
+#[cfg(test)]
+mod tests;
