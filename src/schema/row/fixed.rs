@@ -81,13 +81,23 @@ pub(super) fn read(ty: Type, body: &[u8], at: usize) -> Result<ValueRef<'static>
     })
 }
 
-/// Reads the value at offset `at`, if `ty` is an integer type. This is the path of a column that has been widened.
-#[inline(never)]
-pub(super) fn read_integer(ty: Type, body: &[u8], at: usize) -> Option<i128> {
-    match ty.is_integer().then(|| read(ty, body, at))? {
-        Ok(ValueRef::Int(int)) => Some(int),
-        _ => None,
+/// Reads the value at offset `at`, if `ty` is an integer type that can be widened.
+#[inline(always)]
+pub(super) fn read_narrow(ty: &Type, body: &[u8], at: usize) -> Option<i64> {
+    macro_rules! get {
+        ($number:ty) => {
+            <$number>::from_le_bytes(array(body, at).ok()?).into()
+        };
     }
+    Some(match ty {
+        Type::I8 => get!(i8),
+        Type::I16 => get!(i16),
+        Type::I32 => get!(i32),
+        Type::U8 => get!(u8),
+        Type::U16 => get!(u16),
+        Type::U32 => get!(u32),
+        _ => return None,
+    })
 }
 
 #[inline]

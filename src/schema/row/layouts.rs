@@ -60,16 +60,13 @@ impl Layouts {
         if version == self.newest.version {
             return Ok(&self.newest);
         }
-        let cell = self.earlier.get(usize::from(version.wrapping_sub(self.oldest_version)));
-        let cell = cell.ok_or(Malformed("a row has an unknown layout version"))?;
-        Ok(cell.get().map_or_else(|| self.build_earlier(version), Box::as_ref))
+        let cell = self.earlier(version).ok_or(Malformed("a row has an unknown layout version"))?;
+        Ok(cell.get_or_init(|| Box::new(build(version, &self.shapes, self.initial.len()))))
     }
 
-    #[cold]
-    #[inline(never)]
-    fn build_earlier(&self, version: u16) -> &Layout {
-        let cell = &self.earlier[usize::from(version - self.oldest_version)];
-        cell.get_or_init(|| Box::new(build(version, &self.shapes, self.initial.len())))
+    #[inline(always)]
+    fn earlier(&self, version: u16) -> Option<&OnceLock<Box<Layout>>> {
+        self.earlier.get(usize::from(version.wrapping_sub(self.oldest_version)))
     }
 
     /// Reads one column.
@@ -84,17 +81,20 @@ impl Layouts {
     /// [`field`](Self::field).
     #[inline(always)]
     pub fn usual_field<'a>(&'a self, body: &'a [u8], column: usize, ty: Type) -> Option<ValueRef<'a>> {
-        let layout = self.of(body).ok()?;
+        let version = version_of(body).ok()?;
+        if version == self.newest.version {
+            let slot = self.newest.slots.get(column).filter(|slot| slot.ty.is_kind_of(ty))?;
+            return self.newest.usual_value(body, slot, ty);
+        }
+        // The first read of a layout goes to `field`, which builds it. So this path makes no call, and saves no registers.
+        let layout = self.earlier(version)?.get()?;
         let slot = layout.slots.get(column)?;
         if !slot.stored {
-            return self.initial.get(column)?.as_kind_of(ty);
-        }
-        if slot.is_null(body).ok()? {
-            None
+            self.initial.get(column)?.as_kind_of(ty)
         } else if slot.ty.is_kind_of(ty) {
             layout.usual_value(body, slot, ty)
-        } else if ty.is_integer() {
-            fixed::read_integer(slot.ty, body, slot.at.into()).map(ValueRef::Int)
+        } else if ty.is_integer() && !slot.is_null(body).ok()? {
+            fixed::read_narrow(&slot.ty, body, slot.at.into()).map(|int| ValueRef::Int(int.into()))
         } else {
             None
         }

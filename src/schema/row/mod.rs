@@ -133,9 +133,12 @@ impl Layout {
         }
     }
 
-    /// Reads a value that is not NULL and is of the kind of `ty`, a constant, unless it is outside or damaged.
+    /// Reads a value that is of the kind of `ty`, a constant, unless it is NULL, outside or damaged.
     #[inline(always)]
     fn usual_value<'a>(&self, body: &'a [u8], slot: &Slot, ty: Type) -> Option<ValueRef<'a>> {
+        if slot.is_null(body).ok()? {
+            return None;
+        }
         match ty {
             Type::Text { .. } | Type::Bytes { .. } => match self.variable_bytes(body, slot.at.into()) {
                 Ok((bytes, false)) => variable_value(ty, bytes).ok(),

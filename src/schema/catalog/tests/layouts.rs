@@ -140,11 +140,11 @@ impl Model {
         assert_eq!(BTreeSet::from_iter(pages), BTreeSet::from_iter(0..outside.len()));
         assert_eq!(self.table.field_count(), values.len());
         for (column, expected) in values.iter().enumerate() {
-            let usual = self.table.usual_field(body, column, self.table.fields[column].ty);
             let (found, is_usual) = match self.table.field(body, column).unwrap() {
                 Field::Value(value) => (value, !value.is_null()),
                 Field::Long(long) => (self.table.long_value(column, &outside[long.page.0 as usize]).unwrap(), false),
             };
+            let usual = self.table.usual_field(body, column, self.table.fields[column].ty);
             assert_eq!(usual.is_some(), is_usual);
             assert!(
                 usual.into_iter().chain([found]).all(|found| identical(&found.into(), expected)),
@@ -266,7 +266,7 @@ fn the_last_layout_version_works_and_no_more_are_made() {
     let last = TableSchema::from_bytes(&altered(&table, [add("a")]).to_bytes()).unwrap();
     let (body, _) = encode(&last, (1, [7; 50]), 0);
     assert!(matches!(last.field(&body, 1), Ok(Field::Long(_))) && !last.is_later_layout(&body));
-    assert_eq!(last.usual_field(&encode(&first(), 9, 100).0, 0, Type::U8), Some(ValueRef::Int(9)));
+    assert_eq!(last.field(&encode(&first(), 9, 100).0, 0), Ok(Field::Value(ValueRef::Int(9))));
 
     for alteration in [add("b"), Alteration::drop_column("a"), Alteration::widen_column("id", Type::U16)] {
         assert!(matches!(last.altered(&alteration), Err(Error::Limit { limit: 32_767, .. })));
