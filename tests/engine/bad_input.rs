@@ -83,7 +83,7 @@ fn a_bad_definition_or_option_is_refused() {
     changes_nothing(|db, _, _| {
         let def = || TableDef::new("t").column("id", Type::U8);
         assert_fails!(db.create_table(users_def()), Error::TableExists { .. }, "users");
-        assert_fails!(db.create_table(def()), Error::InvalidDefinition { .. }, "primary key");
+        assert_fails!(db.create_table(TableDef::new("t")), Error::InvalidDefinition { .. }, "no columns");
         assert_fails!(db.create_table(def().primary_key(["nope"])), Error::InvalidDefinition { .. }, "nope");
     });
     assert_fails!(Db::builder().pool_size(1 << 20).in_memory(), Error::Misuse { .. }, "pool");
