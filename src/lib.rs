@@ -35,6 +35,7 @@
 struct Manual;
 
 mod admin;
+mod api;
 mod base;
 mod db;
 mod engine;
@@ -44,17 +45,23 @@ mod table;
 mod txn;
 
 pub use admin::inspect::CheckReport;
+#[cfg(feature = "tokio")]
+pub use api::asynchronous::AsyncDb;
 pub use base::error::{Error, Result};
 pub use base::limits;
+pub use base::progress::{OnProgress, Progress, Task};
 pub use db::activity::{Activity, SnapshotInfo, TxnActivity};
+pub use db::commit::Commit;
 pub use db::database::Db;
 pub use db::index::IndexHandle;
+pub use db::loader::Loader;
 pub use db::options::{Builder, TxnOptions};
 pub use db::reader::{Reader, Snapshot};
 pub use db::scan::{Position, Scan};
 pub use db::stats::Stats;
 pub use db::table::TableHandle;
 pub use db::transaction::{Canceller, Txn};
+pub use engine::build::BuildOptions;
 pub use schema::catalog::{
     Action, Alteration, ColumnDef, ColumnKey, ForeignKey, IndexDef, KeyPart, TableDef, asc, desc, ignore_case,
 };

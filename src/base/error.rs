@@ -69,6 +69,11 @@ pub enum Error {
     #[error("row {key} of table {table:?} changed after this transaction's first read; run the transaction again")]
     WriteConflict { table: String, key: String },
 
+    /// The table's definition or its trees have changed in a way that this transaction's view, or a scan that was under
+    /// way, cannot follow. The transaction has been rolled back.
+    #[error("table {table:?} was altered after this transaction's first read; run the transaction again")]
+    SchemaChanged { table: String },
+
     /// Transactions were waiting for each other, and this one has been rolled back.
     #[error("deadlock in table {table:?}: {cycle}; run the transaction again")]
     Deadlock { table: String, cycle: String },
@@ -93,8 +98,8 @@ pub enum Error {
     #[error("there is no savepoint {name:?}")]
     NoSuchSavepoint { name: String },
 
-    /// The transaction was cancelled, and has been rolled back.
-    #[error("the transaction was cancelled")]
+    /// The transaction was cancelled, and has been rolled back. Or a progress callback has cancelled a check.
+    #[error("the work was cancelled")]
     Cancelled,
 
     /// The transaction has been committed or rolled back.
@@ -151,9 +156,9 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether running the whole transaction again may succeed: true for a deadlock or a write conflict.
+    /// Whether running the whole transaction again may succeed: after a deadlock, write conflict or schema change.
     pub fn is_retryable(&self) -> bool {
-        matches!(self, Error::WriteConflict { .. } | Error::Deadlock { .. })
+        matches!(self, Error::WriteConflict { .. } | Error::Deadlock { .. } | Error::SchemaChanged { .. })
     }
 
     /// Whether the commit that failed may have taken effect all the same. Such an error is never retryable.

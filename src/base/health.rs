@@ -1,7 +1,7 @@
 //! Whether the engine still runs, and why not.
 
 use super::error::{Error, Result};
-use super::sync::{Arc, AtomicU8, Mutex, OnceLock, Ordering, Signal, thread};
+use super::sync::{Arc, AtomicU8, Mutex, OnDrop, OnceLock, Ordering, Signal, thread};
 
 const RUNNING: u8 = 0;
 const READ_ONLY: u8 = 1;
@@ -69,7 +69,8 @@ impl Health {
 
     fn worsen(&self, state: u8) {
         self.state.fetch_max(state, Ordering::SeqCst);
-        self.watchers.lock().values().for_each(|signal| signal.urge());
+        let watchers: Vec<_> = self.watchers.lock().values().cloned().collect();
+        watchers.iter().for_each(|signal| signal.urge());
     }
 
     #[cold]
@@ -78,13 +79,5 @@ impl Health {
             (None, Some(cause)) => Error::Stopped { cause: cause.clone() },
             _ => Error::Closed,
         }
-    }
-}
-
-struct OnDrop<F: FnMut()>(F);
-
-impl<F: FnMut()> Drop for OnDrop<F> {
-    fn drop(&mut self) {
-        (self.0)();
     }
 }

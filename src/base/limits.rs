@@ -21,5 +21,7 @@ pub const MAX_WRITING_TRANSACTIONS: usize = 16_000;
 pub const LOCK_BUDGET: usize = 65_536;
 /// The smallest buffer pool, in bytes.
 pub const MIN_POOL_BYTES: usize = 2 << 20;
+/// The least memory that an index build or a bulk load sorts in, in bytes.
+pub const MIN_SORT_BYTES: usize = 1 << 20;
 /// The smallest redo log, in bytes.
 pub const MIN_LOG_BYTES: u64 = 1 << 20;

@@ -5,7 +5,7 @@ use std::fmt;
 use super::database::Db;
 use crate::base::clock::{Duration, Instant};
 use crate::base::sync::Ordering::Relaxed;
-use crate::txn::lock::{LockInfo, Locker, WaitInfo};
+use crate::txn::lock::{Held, LockInfo, Locker, WaitInfo};
 use crate::txn::options::Isolation;
 use crate::txn::system::System;
 
@@ -59,9 +59,15 @@ impl Db {
     /// The open transactions with their locks and waits, the last deadlock, and the oldest snapshot.
     pub fn activity(&self) -> Activity {
         let (engine, System { registry, locks, .. }) = (&self.0.engine, &self.0.engine.system);
-        let tables: Vec<_> = engine.tables.read().values().cloned().collect();
+        let lineages = engine.catalog.lineages();
+        let by_lock: foldhash::HashMap<_, _> = lineages.iter().map(|lineage| (lineage.lock, lineage)).collect();
+        let tables: Vec<_> = lineages.iter().filter_map(|lineage| Some(lineage.newest()?.clone())).collect();
         let by_tree: foldhash::HashMap<_, _> =
             tables.iter().flat_map(|table| table.trees.iter().map(move |tree| (tree.id, table))).collect();
+        let in_words = |held: &Held| match by_lock.get(&held.tree) {
+            Some(lineage) => Some(lineage.describe_lock(held.mode)),
+            None => Some(by_tree.get(&held.tree)?.describe_lock(held)),
+        };
         let is_open = engine.system.store.health.is_readable();
         let (active, now) = (if is_open { registry.all_active() } else { Vec::new() }, Instant::now());
         let describe = |locker: &Locker| {
@@ -71,14 +77,14 @@ impl Db {
                 age: now.duration_since(locker.started),
                 isolation: locker.isolation,
                 changes: locker.changes.load(Relaxed),
-                locks: held.iter().filter_map(|held| Some(by_tree.get(&held.tree)?.describe_lock(held))).collect(),
+                locks: held.iter().filter_map(in_words).collect(),
                 more_locks,
                 waiting: locks.wait_of(locker),
             }
         };
         // Purge holds a view during each of its steps, and is no snapshot.
         let oldest = {
-            let _purging = engine.purged_to.lock();
+            let _purging = (engine.deleting.lock(), engine.purged_to.lock());
             registry.oldest_held()
         };
         Activity {

@@ -6,18 +6,13 @@ use std::path::Path;
 use super::options::{Builder, TxnOptions};
 use super::reader::Snapshot;
 use super::shared::Shared;
-use super::table::TableHandle;
 use super::transaction::Txn;
 use crate::base::clock::{self, Duration};
 use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
-use crate::base::ids::TrxId;
 use crate::base::sync::{Arc, Signal};
-use crate::engine::state::Engine;
-use crate::schema::catalog::TableDef;
 use crate::storage::store::Pace;
-use crate::storage::vfs::MemoryVfs;
-use crate::table::open_table::Table;
+use crate::table::open_table::lineage::Lineage;
 use crate::txn::lock::LockMode;
 
 /// An open database. Clone it to share it between threads.
@@ -26,32 +21,6 @@ use crate::txn::lock::LockMode;
 /// is dropped. Either way the threads are joined and the directory is unlocked before that returns.
 #[derive(Clone)]
 pub struct Db(pub(crate) Arc<Shared>);
-
-impl Builder {
-    /// Opens the database in `dir`, and recovers it if it was not closed.
-    pub fn open(self, dir: impl AsRef<Path>) -> Result<Db> {
-        self.start(dir.as_ref(), false)
-    }
-
-    /// Like [`open`](Self::open), but makes a new database if `dir` is empty or does not exist.
-    pub fn open_or_create(self, dir: impl AsRef<Path>) -> Result<Db> {
-        self.start(dir.as_ref(), true)
-    }
-
-    /// Makes a new database whose files are in memory, and which behaves as any other.
-    pub fn in_memory(self) -> Result<Db> {
-        self.vfs(MemoryVfs::new()).open_or_create("memory")
-    }
-
-    fn start(self, dir: &Path, may_create: bool) -> Result<Db> {
-        if dir.as_os_str().is_empty() {
-            return Err(Error::misuse("the path of the database's directory is empty"));
-        }
-        let first_trx = TrxId::new(self.first_number).expect("it is at least one");
-        let engine = Engine::open(&self.store_options()?, dir, may_create, first_trx)?;
-        Shared::start(engine, self.defaults, self.background_threads).map(Db)
-    }
-}
 
 impl Db {
     /// Starts choosing the options to open a database with.
@@ -84,38 +53,6 @@ impl Db {
         self.0.close()
     }
 
-    /// Creates a table, in a transaction of its own.
-    pub fn create_table(&self, definition: TableDef) -> Result<TableHandle> {
-        self.create_tables([definition]).map(|mut tables| tables.remove(0))
-    }
-
-    /// Creates all of these tables or none. Their foreign keys may refer to each other, in any order.
-    pub fn create_tables(&self, definitions: impl IntoIterator<Item = TableDef>) -> Result<Vec<TableHandle>> {
-        let tables = self.0.engine.create_tables(definitions.into_iter(), self.0.defaults)?;
-        Ok(tables.into_iter().map(TableHandle::new).collect())
-    }
-
-    /// The table with this name.
-    pub fn table(&self, name: &str) -> Result<TableHandle> {
-        self.0.engine.table(name).map(TableHandle::new)
-    }
-
-    /// The names of all tables, sorted.
-    pub fn table_names(&self) -> Vec<String> {
-        self.0.engine.tables.read().keys().cloned().collect()
-    }
-
-    /// Drops a table and its indexes, in a transaction of its own. It waits, as for a lock, for the transactions that
-    /// have written or locked its rows. Older snapshots can still read the table, and its file goes after the last one.
-    pub fn drop_table(&self, name: &str) -> Result<()> {
-        self.drop_tables([name])
-    }
-
-    /// Drops all of these tables or none. A table that others refer to can be dropped only together with them.
-    pub fn drop_tables(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
-        self.0.engine.drop_tables(names.into_iter(), self.0.defaults)
-    }
-
     /// A view of every commit that has returned.
     #[inline]
     pub fn snapshot(&self) -> Snapshot {
@@ -134,7 +71,7 @@ impl Db {
 
     /// Runs `work` in a transaction. `Ok` commits it, and `Err` or a panic rolls it back.
     ///
-    /// After a deadlock or a write conflict `work` runs again, whatever it did with the error, up to 100 times. So it
+    /// After a [retryable](Error::is_retryable) error `work` runs again, whatever it did with that, up to 100 times. So it
     /// should have no effect outside the database. A rerun first locks the rows that earlier runs lost on, so that it
     /// cannot lose on them again.
     ///
@@ -148,13 +85,24 @@ impl Db {
     pub fn write_with<T, E: From<Error>>(
         &self,
         options: impl Into<TxnOptions>,
-        mut work: impl FnMut(&Txn) -> Result<T, E>,
+        work: impl FnMut(&Txn) -> Result<T, E>,
     ) -> Result<T, E> {
-        let options = options.into();
+        self.run(options.into(), |_| Ok(()), work, Txn::commit).map(|(value, ())| value)
+    }
+
+    /// Runs `work` until it does not lose, and then `commit`. `begun` hears of each transaction before it locks anything.
+    #[inline]
+    pub(crate) fn run<T, C, E: From<Error>>(
+        &self,
+        options: TxnOptions,
+        begun: impl Fn(&Txn) -> Result<()>,
+        mut work: impl FnMut(&Txn) -> Result<T, E>,
+        commit: impl Fn(Txn) -> Result<C>,
+    ) -> Result<(T, C), E> {
         let (mut reruns, mut contested) = (options.reruns(), Contested::default());
         loop {
             let tx = self.begin_with(options)?;
-            let result = contested.lock(&tx).map_err(E::from).and_then(|()| work(&tx));
+            let result = begun(&tx).and_then(|()| contested.lock(&tx)).map_err(E::from).and_then(|()| work(&tx));
             match (tx.loss(), result) {
                 (Some(loss), _) if reruns > 0 => {
                     tx.discard();
@@ -164,9 +112,9 @@ impl Db {
                     }
                 }
                 (Some(loss), _) => return Err(loss.error.into()),
-                (None, Ok(value)) => match tx.commit() {
+                (None, Ok(value)) => match commit(tx) {
                     Err(error) if error.is_retryable() && reruns > 0 => {} // A deferred check met a deadlock.
-                    committed => return Ok(committed.map(|()| value)?),
+                    committed => return Ok((value, committed?)),
                 },
                 (None, Err(error)) => return Err(tx.rollback().map_or_else(E::from, |()| error)),
             }
@@ -204,12 +152,12 @@ fn give_way(earlier_losses: u32) {
 
 /// The rows that a closure has lost on, in the one order in which every rerun locks them.
 #[derive(Default)]
-struct Contested(Vec<(Arc<Table>, KeyBuf)>);
+struct Contested(Vec<(Arc<Lineage>, KeyBuf)>);
 
 impl Contested {
-    fn add(&mut self, row: (Arc<Table>, KeyBuf)) {
+    fn add(&mut self, row: (Arc<Lineage>, KeyBuf)) {
         self.0.push(row);
-        self.0.sort_by_key(|(table, key)| (table.rows().id, key.clone()));
+        self.0.sort_by_key(|(table, key)| (table.lock, key.clone()));
     }
 
     #[inline]

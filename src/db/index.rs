@@ -2,84 +2,109 @@
 
 use std::fmt;
 
-use super::reader::Reader;
+use super::reader::{Reader, Source};
 use super::scan::Scan;
 use super::transaction::{Inner, Txn};
-use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
 use crate::base::sync::Arc;
 use crate::schema::value::Values;
 use crate::storage::btree::Direction;
-use crate::table::open_table::Table;
-use crate::table::row::Row;
-use crate::table::scan::{Bounds, Walk, keys_with_prefix};
+use crate::table::open_table::lineage::Lineage;
+use crate::table::open_table::{PRIMARY, Table};
+use crate::table::row::{Row, Target};
+use crate::table::scan::{Bounds, Walk, entries_with};
 use crate::table::write::{LockingScan, WhenBusy};
 use crate::txn::lock::LockMode;
 
-/// One index of a table, from [`TableHandle::index`](crate::TableHandle::index). It is cheap to clone and to share.
+/// One index of a table, from [`TableHandle::index`](crate::TableHandle::index). It is cheap to clone and to share, and
+/// stands for whichever index has its name.
 ///
 /// Rows that are equal in a secondary index's columns are in the order of their primary keys.
 #[derive(Clone)]
 pub struct IndexHandle {
-    pub(super) table: Arc<Table>,
-    pub(super) index: usize,
+    pub(super) lineage: Arc<Lineage>,
+    /// Nothing for the primary key.
+    pub(super) name: Option<Arc<str>>,
 }
 
 impl IndexHandle {
     /// The index's name. That of a primary key is `primary`.
     pub fn name(&self) -> &str {
-        &self.table.schema.indexes()[self.index].name
+        self.name.as_deref().unwrap_or("primary")
+    }
+
+    /// Where the index is in one version of its table.
+    #[inline]
+    pub(crate) fn position_in(&self, table: &Table) -> Result<usize> {
+        let Some(name) = &self.name else { return Ok(PRIMARY) };
+        table
+            .schema
+            .index_named(name)
+            .ok_or_else(|| Error::NoSuchIndex { table: table.name(), index: name.to_string() })
     }
 
     /// The first row whose leading columns in this index are `key`. In a unique index, that is the only one.
     pub fn get(&self, reader: &impl Reader, key: impl Values) -> Result<Option<Row>> {
-        let mut row = Row::empty(&self.table, None);
-        Ok(self.get_into(reader, key, &mut row)?.then_some(row))
+        let mut row = None;
+        self.fetch(reader.source(), key, &mut row).map(|_| row)
     }
 
     /// Like [`get`](Self::get), into a row that is reused. Returns whether there is such a row.
     #[inline]
     pub fn get_into(&self, reader: &impl Reader, key: impl Values, row: &mut Row) -> Result<bool> {
-        if let Some(txn) = reader.source().locking() {
+        row.filled = false;
+        self.fetch(reader.source(), key, row)
+    }
+
+    #[inline]
+    pub(crate) fn fetch(&self, source: Source<'_>, key: impl Values, row: &mut impl Target) -> Result<bool> {
+        if let Some(txn) = source.locking() {
             return self.lock_into(txn, key, LockMode::Shared, row);
         }
-        row.refill(&self.table, |buf| {
-            let mut prefix = KeyBuf::new();
-            key.with_values(|values| self.table.schema.search_key(self.index, 0, values, &mut prefix))?;
-            reader
-                .source()
-                .read(&self.table, |sight| Walk::first(sight, &self.table, self.index, keys_with_prefix(prefix), buf))
+        key.with_values(|values| {
+            source.read(&self.lineage, |sight, table| {
+                let index = self.position_in(table)?;
+                table.check_born(index, sight)?;
+                row.fill(table, |buf| Walk::first(sight, table, index, entries_with(table, index, values)?, buf))
+            })
         })
     }
 
     /// Like [`get`](Self::get), but locks the row exclusively and reads its newest version. See [`Scan::for_update`].
     pub fn get_for_update(&self, tx: &Txn, key: impl Values) -> Result<Option<Row>> {
-        self.get_locked(tx, key, LockMode::Exclusive)
+        let mut row = None;
+        self.lock_into(&tx.0, key, LockMode::Exclusive, &mut row).map(|_| row)
     }
 
     /// Like [`get_for_update`](Self::get_for_update), with a shared lock.
     pub fn get_for_share(&self, tx: &Txn, key: impl Values) -> Result<Option<Row>> {
-        self.get_locked(tx, key, LockMode::Shared)
+        let mut row = None;
+        self.lock_into(&tx.0, key, LockMode::Shared, &mut row).map(|_| row)
     }
 
-    fn get_locked(&self, tx: &Txn, key: impl Values, mode: LockMode) -> Result<Option<Row>> {
-        let mut row = Row::empty(&self.table, None);
-        Ok(self.lock_into(&tx.0, key, mode, &mut row)?.then_some(row))
-    }
-
-    fn lock_into(&self, txn: &Inner, key: impl Values, mode: LockMode, row: &mut Row) -> Result<bool> {
-        let (IndexHandle { table, index }, mut bounds) = (self, Bounds::default());
-        key.with_values(|values| bounds.fix(&table.schema, *index, values))?;
-        let (is_point, keys, direction) = (bounds.is_point(&table.schema, *index), bounds.keys, Direction::Forward);
-        let scan =
-            LockingScan { index: *index, keys, direction, mode, busy: WhenBusy::Wait, is_point, started_at: u64::MAX };
-        row.refill(table, |buf| txn.call(table, mode, |writer| Ok(writer.next_locked(scan, buf)?.is_some())))
+    pub(crate) fn lock_into(
+        &self,
+        txn: &Inner,
+        key: impl Values,
+        mode: LockMode,
+        row: &mut impl Target,
+    ) -> Result<bool> {
+        key.with_values(|values| {
+            txn.call(&self.lineage, mode, |writer| {
+                let (table, mut bounds) = (writer.table(), Bounds::default());
+                let (index, busy, direction) = (self.position_in(table)?, WhenBusy::Wait, Direction::Forward);
+                bounds.fix(&table.schema, index, values)?;
+                let (is_point, keys) = (bounds.is_point(&table.schema, index), bounds.keys);
+                let scan = LockingScan { index, keys, direction, mode, busy, is_point, started_at: u64::MAX };
+                row.fill(table, |buf| Ok(writer.next_locked(scan, buf)?.is_some()))
+            })
+        })
     }
 
     /// All rows, in this index's order.
     #[inline]
     pub fn scan(&self, reader: &impl Reader) -> Scan {
-        Scan::new(reader.source(), &self.table, self.index)
+        Scan::new(reader.source(), &self.lineage, |table| self.position_in(table))
     }
 }
 
@@ -91,14 +116,16 @@ impl AsRef<IndexHandle> for IndexHandle {
 
 impl fmt::Debug for IndexHandle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("IndexHandle").field("table", &self.table.schema.name()).field("name", &self.name()).finish()
+        f.debug_struct("IndexHandle").field("table", &self.lineage.name).field("name", &self.name()).finish()
     }
 }
 
 impl Error {
     /// Whether this is a duplicate in one index. A table's handle stands for its primary key.
     pub fn is_duplicate(&self, index: impl AsRef<IndexHandle>) -> bool {
-        let handle = index.as_ref();
-        matches!(self, Error::Duplicate { table, index, .. } if table == handle.table.schema.name() && index == handle.name())
+        let (handle, Error::Duplicate { table, index, .. }) = (index.as_ref(), self) else { return false };
+        // A unique index that stands in for the primary key has a name of its own.
+        let is_key = || handle.lineage.newest().is_some_and(|table| table.schema.index_named(index) == Some(PRIMARY));
+        *table == handle.lineage.name && (index == handle.name() || handle.name.is_none() && is_key())
     }
 }

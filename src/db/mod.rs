@@ -1,8 +1,12 @@
 //! The handles that programs hold, and the order of opening and closing.
 
 pub(crate) mod activity;
+pub(crate) mod commit;
 pub(crate) mod database;
+mod ddl;
 pub(crate) mod index;
+pub(crate) mod loader;
+mod open;
 pub(crate) mod options;
 pub(crate) mod reader;
 pub(crate) mod scan;

@@ -4,9 +4,11 @@ use std::fmt;
 
 use crate::base::clock::Duration;
 use crate::base::error::{Error, Result};
-use crate::base::ids::Lsn;
+use crate::base::ids::{Lsn, TrxId};
 use crate::base::limits::{MIN_LOG_BYTES, MIN_POOL_BYTES};
+use crate::base::progress::OnProgress;
 use crate::base::sync::Arc;
+use crate::engine::recovery::OpenOptions;
 use crate::storage::store::StoreOptions;
 use crate::storage::vfs::{self, OsVfs, Vfs};
 use crate::txn::options::{Durability, Isolation};
@@ -24,8 +26,9 @@ pub struct Builder {
     pool_bytes: Option<usize>,
     log_bytes: u64,
     pub(super) defaults: Settings,
-    pub(super) background_threads: bool,
-    pub(super) first_number: u64,
+    background_threads: bool,
+    first_number: u64,
+    pub(super) progress: OnProgress,
 }
 
 impl Default for Builder {
@@ -37,6 +40,7 @@ impl Default for Builder {
             defaults: Settings::default(),
             background_threads: true,
             first_number: 1,
+            progress: OnProgress::default(),
         }
     }
 }
@@ -87,6 +91,12 @@ impl Builder {
         self
     }
 
+    /// Who hears of the progress of recovery, and of the indexes that are built while opening.
+    pub fn progress(mut self, progress: OnProgress) -> Builder {
+        self.progress = progress;
+        self
+    }
+
     /// Starts a new database's transaction ids and log positions at about `first`, to test large ones.
     #[doc(hidden)]
     pub fn first_number(mut self, first: u64) -> Builder {
@@ -94,7 +104,7 @@ impl Builder {
         self
     }
 
-    pub(super) fn store_options(&self) -> Result<StoreOptions> {
+    pub(super) fn open_options(&self, may_create: bool) -> Result<OpenOptions> {
         let default_pool = || vfs::available_memory().map_or(u64::MAX, |bytes| bytes / 4).min(LARGEST_DEFAULT_POOL);
         let pool_bytes = self.pool_bytes.unwrap_or_else(|| (default_pool() as usize).max(MIN_POOL_BYTES));
         let at_least = |what: &str, size: u64, limit: u64| match size < limit {
@@ -105,7 +115,13 @@ impl Builder {
         at_least("the log's size", self.log_bytes, MIN_LOG_BYTES)?;
         let (log_bytes, first_lsn) =
             (self.log_bytes.min(LARGEST_LOG_BYTES), Lsn(self.first_number.next_multiple_of(8)));
-        Ok(StoreOptions { vfs: self.vfs.clone(), pool_bytes, log_bytes, first_lsn })
+        Ok(OpenOptions {
+            store: StoreOptions { vfs: self.vfs.clone(), pool_bytes, log_bytes, first_lsn },
+            may_create,
+            first_trx: TrxId::new(self.first_number).expect("it is at least one"),
+            may_spawn: self.background_threads,
+            progress: self.progress.clone(),
+        })
     }
 }
 

@@ -7,7 +7,8 @@ use super::transaction::{Inner, Txn};
 use crate::base::error::{Error, Result};
 use crate::base::ids::TrxId;
 use crate::base::sync::Arc;
-use crate::table::open_table::Table;
+use crate::table::open_table::lineage::Lineage;
+use crate::table::open_table::{PRIMARY, Table};
 use crate::txn::system::System;
 use crate::txn::transaction::Transaction;
 use crate::txn::versions::Sight;
@@ -19,8 +20,8 @@ use crate::txn::view::View;
 /// it, or a scan made from it, lives.
 #[derive(Clone)]
 pub struct Snapshot {
-    db: Arc<Shared>,
-    view: Arc<View>,
+    pub(super) db: Arc<Shared>,
+    pub(super) view: Arc<View>,
 }
 
 impl Snapshot {
@@ -83,46 +84,84 @@ pub(crate) enum Source<'a> {
 impl<'a> Source<'a> {
     /// The transaction, if its plain reads are locking ones.
     #[inline(always)]
-    pub(super) fn locking(self) -> Option<&'a Arc<Inner>> {
+    pub fn locking(self) -> Option<&'a Arc<Inner>> {
         match self {
             Source::Txn(txn) if txn.settings.locks_reads() => Some(txn),
             _ => None,
         }
     }
 
-    /// Runs one plain read of `table`.
     #[inline(always)]
-    pub(super) fn read<T>(self, table: &Table, work: impl FnOnce(&Sight<'_>) -> Result<T>) -> Result<T> {
+    pub fn db(self) -> &'a Arc<Shared> {
         match self {
-            Source::Snapshot(Snapshot { db, view }) => {
-                table.check_readable(&db.engine.system.store, view)?;
-                work(&Sight::of(&db.engine.system, view))
-            }
-            Source::Txn(txn) => {
-                let (trx, system) = (&mut txn.open()?.session.trx, &txn.db.engine.system);
-                let own = Own::of(trx, Start::of(trx));
-                let view = trx.take_view(system);
-                let result = table.check_readable(&system.store, view).and_then(|()| work(&own.sight(txn, view)));
-                trx.end_read();
-                result
-            }
+            Source::Snapshot(snapshot) => &snapshot.db,
+            Source::Txn(txn) => &txn.db,
         }
     }
 
-    /// Fixes a view of `table` for a series of reads, between which the caller's code runs.
-    #[inline]
-    pub(super) fn pin(self, table: &Table) -> Result<Pinned> {
-        let pinned = match self {
-            Source::Snapshot(snapshot) => Pinned { snapshot: snapshot.clone(), txn: None },
-            Source::Txn(txn) => {
-                let trx = &mut txn.open()?.session.trx;
-                let snapshot = Snapshot { db: txn.db.clone(), view: trx.take_view(&txn.db.engine.system).clone() };
-                trx.end_read();
-                Pinned { snapshot, txn: Some((txn.clone(), Start::of(trx))) }
+    /// Runs one plain read of a table.
+    #[inline(always)]
+    pub fn read<T>(self, lineage: &Lineage, work: impl FnOnce(&Sight<'_>, &Arc<Table>) -> Result<T>) -> Result<T> {
+        let system = &self.db().engine.system;
+        lineage.check_owner(&system.store)?;
+        match self {
+            Source::Snapshot(Snapshot { view, .. }) => {
+                work(&Sight::of(system, view), &*lineage.seen_by(view).ok_or_else(|| lineage.gone())?)
             }
-        };
-        table.check_readable(&pinned.system().store, &pinned.snapshot.view).map(|()| pinned)
+            Source::Txn(txn) => read_in(txn, lineage, |sight, table, _| work(sight, table)),
+        }
     }
+
+    /// Fixes a view of a table for a series of reads, between which the caller's code runs. `choose` says which of the
+    /// table's indexes they will use.
+    #[inline]
+    pub(super) fn pin(
+        self,
+        lineage: &Lineage,
+        choose: impl FnOnce(&Table) -> Result<usize>,
+    ) -> Result<(Pinned, Arc<Table>, usize)> {
+        match self {
+            Source::Snapshot(snapshot) => self.read(lineage, |_, table| {
+                Ok((Pinned { snapshot: snapshot.clone(), txn: None }, table.clone(), choose(table)?))
+            }),
+            Source::Txn(txn) => lineage.check_owner(&txn.db.engine.system.store).and_then(|()| {
+                read_in(txn, lineage, |_, table, trx| {
+                    let view = trx.held_view().expect("a read has one").clone();
+                    let (snapshot, txn) = (Snapshot { db: txn.db.clone(), view }, Some((txn.clone(), Start::of(trx))));
+                    Ok((Pinned { snapshot, txn }, table.clone(), choose(table)?))
+                })
+            }),
+        }
+    }
+}
+
+#[inline(always)]
+fn read_in<T>(
+    txn: &Inner,
+    lineage: &Lineage,
+    work: impl FnOnce(&Sight<'_>, &Arc<Table>, &Transaction) -> Result<T>,
+) -> Result<T> {
+    let (mut state, system) = (txn.open()?, &txn.db.engine.system);
+    state.session.trx.take_view(system);
+    let (session, trx) = (&state.session, &state.session.trx);
+    let view = trx.held_view().expect("it was just taken");
+    let sight = Own::of(trx, Start::of(trx)).sight(txn, view);
+    let result = session.version_in(system, lineage, view).and_then(|table| {
+        table.check_born(PRIMARY, &sight)?;
+        work(&sight, &table, trx)
+    });
+    state.session.trx.end_read();
+    drop(state);
+    doom_if_lost(txn, result)
+}
+
+/// A plain read can lose only to a schema change.
+#[inline(always)]
+fn doom_if_lost<T>(txn: &Inner, result: Result<T>) -> Result<T> {
+    if let Err(error @ Error::SchemaChanged { .. }) = &result {
+        txn.doom_if_open(error.clone());
+    }
+    result
 }
 
 /// Where in its transaction a read starts.
@@ -187,16 +226,20 @@ impl Pinned {
         (self.moment() == moment && self.system().store.health.is_readable()).then_some(&self.snapshot.view)
     }
 
-    /// `work` also gets a number that rises with each change that the transaction makes or undoes.
+    /// Reads through one index of `table`. `work` also gets a number that rises with each change that the transaction
+    /// makes or undoes.
     #[inline(always)]
-    pub fn read<T>(&self, work: impl FnOnce(&Sight<'_>, u64) -> Result<T>) -> Result<T> {
+    pub fn read<T>(&self, table: &Table, index: usize, work: impl FnOnce(&Sight<'_>, u64) -> Result<T>) -> Result<T> {
         self.system().store.health.readable()?;
-        let state = self.txn.as_ref().map(|(txn, _)| txn.open()).transpose()?;
-        let (sight, changes) = match self.txn.as_ref().zip(state.as_ref().map(|state| &state.session.trx)) {
-            Some(((txn, start), trx)) => (Own::of(trx, *start).sight(txn, &self.snapshot.view), trx.sequence()),
-            None => (self.snapshot.sight(), 0),
-        };
-        work(&sight, changes)
+        let Some((txn, start)) = &self.txn else { return work(&self.snapshot.sight(), 0) };
+        let state = txn.open()?;
+        let (session, trx) = (&state.session, &state.session.trx);
+        let sight = Own::of(trx, *start).sight(txn, &self.snapshot.view);
+        let is_followed = if table.is_superseded() { session.check_scan(table, index) } else { Ok(()) };
+        let result =
+            is_followed.and_then(|()| table.check_born(index, &sight)).and_then(|()| work(&sight, trx.sequence()));
+        drop(state);
+        doom_if_lost(txn, result)
     }
 
     /// Gives the view back unless it `was_used`, as a locking read needs none and must not start its transaction's.

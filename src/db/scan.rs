@@ -11,7 +11,8 @@ use crate::base::sync::Arc;
 use crate::schema::catalog::ColumnKey;
 use crate::schema::value::{Value, Values};
 use crate::storage::btree::{Direction, KeyRange};
-use crate::table::open_table::Table;
+use crate::table::open_table::lineage::Lineage;
+use crate::table::open_table::{PRIMARY, Table};
 use crate::table::row::{Projection, Row, RowRef};
 use crate::table::scan::{Bounds, Walk, Want};
 use crate::table::write::{LockingScan, WhenBusy};
@@ -67,6 +68,7 @@ enum Supply {
 
 struct Locking {
     txn: Arc<Inner>,
+    lineage: Arc<Lineage>,
     start: Start,
     mode: LockMode,
     busy: WhenBusy,
@@ -75,16 +77,25 @@ struct Locking {
 }
 
 impl Supply {
+    /// With the version of the table, and the index that `choose` finds in it.
     #[inline]
-    fn of(source: Source<'_>, table: &Table) -> Result<Supply> {
-        match source.locking() {
-            Some(txn) => Ok(Supply::locking((txn.clone(), Start::of(&txn.open()?.session.trx)), LockMode::Shared)),
-            None => source.pin(table).map(Supply::Plain),
-        }
+    fn of(
+        source: Source<'_>,
+        lineage: &Arc<Lineage>,
+        choose: impl FnOnce(&Table) -> Result<usize>,
+    ) -> Result<(Supply, Arc<Table>, usize)> {
+        let Some(txn) = source.locking() else {
+            return source.pin(lineage, choose).map(|(pinned, table, index)| (Supply::Plain(pinned), table, index));
+        };
+        let (session, system) = (&txn.open()?.session, &txn.db.engine.system);
+        lineage.check_owner(&system.store)?;
+        let table = session.latest(system, lineage).ok_or_else(|| lineage.gone())?;
+        let supply = Supply::locking((txn.clone(), Start::of(&session.trx)), lineage.clone(), LockMode::Shared);
+        Ok((supply, table.clone(), choose(&table)?))
     }
 
-    fn locking((txn, start): (Arc<Inner>, Start), mode: LockMode) -> Supply {
-        Supply::Locking(Locking { txn, start, mode, busy: WhenBusy::Wait, is_done: false })
+    fn locking((txn, start): (Arc<Inner>, Start), lineage: Arc<Lineage>, mode: LockMode) -> Supply {
+        Supply::Locking(Locking { txn, lineage, start, mode, busy: WhenBusy::Wait, is_done: false })
     }
 
     /// The error of a scan that has failed, for a call that cannot just end.
@@ -102,11 +113,17 @@ enum Origin {
 
 impl Scan {
     #[inline]
-    pub(super) fn new(source: Source<'_>, table: &Arc<Table>, index: usize) -> Scan {
+    pub(crate) fn new(
+        source: Source<'_>,
+        lineage: &Arc<Lineage>,
+        choose: impl FnOnce(&Table) -> Result<usize>,
+    ) -> Scan {
+        let failed = |error| (Supply::Failed(Some(error)), Table::nothing().clone(), PRIMARY);
+        let (source, table, index) = Supply::of(source, lineage, choose).unwrap_or_else(failed);
         Scan {
-            table: table.clone(),
+            table,
             index,
-            source: Supply::of(source, table).unwrap_or_else(|error| Supply::Failed(Some(error))),
+            source,
             bounds: Bounds::default(),
             direction: Direction::Forward,
             origin: Origin::Edge,
@@ -116,6 +133,11 @@ impl Scan {
             moment: 0,
             walk: Walk::new(index),
         }
+    }
+
+    /// The version that it reads. A locking scan may move on to a later one, which has the same columns.
+    pub(crate) fn table(&self) -> Result<&Arc<Table>> {
+        if let Supply::Failed(error) = &self.source { Err(Supply::failure(error)) } else { Ok(&self.table) }
     }
 
     /// Keeps the rows whose leading columns in the index are `values`. They may run on into the primary key, and a
@@ -193,7 +215,7 @@ impl Scan {
     pub fn after(self, position: &Position) -> Scan {
         self.adjust(|scan| {
             let mut token = Decoder(&position.0);
-            let is_ours = token.varint() == Ok(scan.table.trees[scan.index].id.0);
+            let is_ours = token.varint() == Ok(scan.table.schema.indexes()[scan.index].place.tree.0);
             scan.origin = match (token.byte(), token.0) {
                 (Ok(EDGE), []) if is_ours => Origin::Edge,
                 (Ok(AFTER), key) if is_ours => Origin::After(key.into()),
@@ -225,7 +247,7 @@ impl Scan {
             Origin::Seek(key) => (SEEK, &key[..]),
         };
         let mut token = Vec::new();
-        put_varint(&mut token, self.table.trees[self.index].id.0);
+        put_varint(&mut token, self.table.schema.indexes()[self.index].place.tree.0);
         token.push(tag);
         token.extend_from_slice(key);
         Position(token)
@@ -235,7 +257,7 @@ impl Scan {
     /// scan's direction. The scan stays within its bounds.
     pub fn seek(&mut self, key: impl Values) -> Result<()> {
         let mut prefix = KeyBuf::new();
-        key.with_values(|values| self.table.schema.search_key(self.index, 0, values, &mut prefix))?;
+        key.with_values(|values| self.table()?.schema.search_key(self.index, 0, values, &mut prefix))?;
         self.pause();
         self.origin = Origin::Seek(prefix);
         Ok(())
@@ -276,10 +298,10 @@ impl Scan {
     pub fn estimate(&self) -> Result<u64> {
         let estimate = |system: &System| self.table.trees[self.index].estimate(&system.store, &self.keys_left());
         let rows = match &self.source {
-            Supply::Plain(pinned) => pinned.read(|sight, _| estimate(sight.system)),
-            Supply::Locking(Locking { txn, .. }) => {
-                txn.call(&self.table, LockMode::Shared, |_| estimate(&txn.db.engine.system))
-            }
+            Supply::Plain(pinned) => pinned.read(&self.table, self.index, |sight, _| estimate(sight.system)),
+            Supply::Locking(Locking { txn, lineage, .. }) => txn.call(lineage, LockMode::Shared, |writer| {
+                writer.follow_scan(&self.table, self.index).and_then(|()| estimate(&txn.db.engine.system))
+            }),
             Supply::Failed(error) => Err(Supply::failure(error)),
         };
         rows.map(|rows| rows.min(self.remaining))
@@ -304,15 +326,15 @@ impl Scan {
         })
     }
 
-    fn change_all(self, mut change: impl FnMut(&Inner, &Arc<Table>, &[u8], RowRef<'_>) -> Result<()>) -> Result<u64> {
+    fn change_all(self, mut change: impl FnMut(&Inner, &Arc<Lineage>, &[u8], RowRef<'_>) -> Result<()>) -> Result<u64> {
         let mut scan = self.for_update();
-        let Supply::Locking(Locking { txn, .. }) = &scan.source else { return scan.count() }; // Which gives its error.
-        let (txn, mut count) = (txn.clone(), 0);
+        let Supply::Locking(Locking { txn, lineage, .. }) = &scan.source else { return scan.count() }; // Which gives its error.
+        let (txn, lineage, mut count) = (txn.clone(), lineage.clone(), 0);
         txn.statement(|| {
             while let (true, Origin::After(entry)) = (scan.advance(Want::Rows)?, &scan.origin) {
                 let Scan { table, index, walk, .. } = &scan;
                 let key = table.schema.primary_of(*index, entry).expect("the scan has read the row by it");
-                change(&txn, table, key, walk.row(table))?;
+                change(&txn, &lineage, key, walk.row(table))?;
                 count += 1;
             }
             Ok(count)
@@ -322,7 +344,9 @@ impl Scan {
     fn lock(self, mode: LockMode) -> Scan {
         self.adjust(|scan| {
             match &mut scan.source {
-                Supply::Plain(pinned) => scan.source = Supply::locking(pinned.for_locking(scan.has_walked)?, mode),
+                Supply::Plain(pinned) => {
+                    scan.source = Supply::locking(pinned.for_locking(scan.has_walked)?, scan.table.lineage()?, mode)
+                }
                 Supply::Locking(locking) => locking.mode = mode,
                 Supply::Failed(_) => {}
             }
@@ -343,7 +367,9 @@ impl Scan {
     #[inline(always)]
     fn adjust(mut self, change: impl FnOnce(&mut Scan) -> Result<()>) -> Scan {
         self.pause();
-        if let (false, Err(error)) = (matches!(self.source, Supply::Failed(_)), change(&mut self)) {
+        if !matches!(self.source, Supply::Failed(_))
+            && let Err(error) = change(&mut self)
+        {
             self.source = Supply::Failed(Some(error));
         }
         self
@@ -387,13 +413,23 @@ impl Scan {
     #[inline(never)]
     fn advance_in_full(&mut self, want: Want) -> Result<bool> {
         let Scan {
-            table, source, bounds, direction, origin, remaining, walking_since, has_walked, moment, walk, ..
+            table,
+            index,
+            source,
+            bounds,
+            direction,
+            origin,
+            remaining,
+            walking_since,
+            has_walked,
+            moment,
+            walk,
         } = self;
         let advanced = match source {
             Supply::Failed(error) => return error.take().map_or(Ok(false), Err),
             _ if *remaining == 0 => return Ok(false),
             Supply::Locking(_) => self.advance_locking(),
-            Supply::Plain(pinned) => pinned.read(|sight, changes| {
+            Supply::Plain(pinned) => pinned.read(table, *index, |sight, changes| {
                 *moment = pinned.moment();
                 if *walking_since != Some(changes) {
                     // A transaction that has just written is likely to write again, and make a longer batch stale.
@@ -418,12 +454,19 @@ impl Scan {
     #[inline(never)]
     fn advance_locking(&mut self) -> Result<bool> {
         let (keys, is_point) = (self.keys_left(), self.bounds.is_point(&self.table.schema, self.index));
-        let Supply::Locking(Locking { txn, start, mode, busy, is_done: is_done @ false }) = &mut self.source else {
+        let Supply::Locking(Locking { txn, lineage, start, mode, busy, is_done: is_done @ false }) = &mut self.source
+        else {
             return Ok(false);
         };
         let (index, direction, started_at) = (self.index, self.direction, start.sequence);
         let scan = LockingScan { index, keys, direction, mode: *mode, busy: *busy, is_point, started_at };
-        let key = txn.call(&self.table, *mode, |writer| writer.next_locked(scan, self.walk.buffer()))?;
+        let key = txn.call(lineage, *mode, |writer| {
+            if !Arc::ptr_eq(writer.table(), &self.table) {
+                writer.follow_scan(&self.table, index)?;
+                self.table = writer.table().clone();
+            }
+            writer.next_locked(scan, self.walk.buffer())
+        })?;
         *is_done = key.is_none() || is_point;
         Ok(key.map(|key| self.origin = Origin::After(key)).is_some())
     }

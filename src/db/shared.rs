@@ -2,7 +2,9 @@
 
 use super::workers::Workers;
 use crate::base::error::Result;
+use crate::base::memo::Memo;
 use crate::base::sync::{Arc, Mutex};
+use crate::engine::pipeline::Pipeline;
 use crate::engine::state::Engine;
 use crate::txn::transaction::Settings;
 
@@ -11,6 +13,9 @@ use crate::txn::transaction::Settings;
 pub(crate) struct Shared {
     pub engine: Arc<Engine>,
     pub defaults: Settings,
+    pub pipeline: Arc<Pipeline>,
+    /// What the layers above have worked out about this database.
+    pub memo: Memo,
     life: Mutex<Life>,
 }
 
@@ -20,10 +25,16 @@ enum Life {
 }
 
 impl Shared {
-    pub fn start(engine: Engine, defaults: Settings, background_threads: bool) -> Result<Arc<Shared>> {
-        let engine = Arc::new(engine);
-        let _workers = background_threads.then(|| Workers::start(&engine)).transpose()?;
-        Ok(Arc::new(Shared { engine, defaults, life: Mutex::new(Life::Open { _workers }) }))
+    pub fn start(engine: Engine, defaults: Settings) -> Result<Arc<Shared>> {
+        let (engine, pipeline) = (Arc::new(engine), Arc::default());
+        let _workers = engine.may_spawn.then(|| Workers::start(&engine, &pipeline)).transpose()?;
+        Ok(Arc::new(Shared {
+            engine,
+            defaults,
+            pipeline,
+            memo: Memo::default(),
+            life: Mutex::new(Life::Open { _workers }),
+        }))
     }
 
     /// Closing again gives the same result.
@@ -33,6 +44,7 @@ impl Shared {
             return result.clone();
         }
         *life = Life::Closed(Ok(())); // Joins the threads.
+        self.pipeline.close(&self.engine);
         let result = self.engine.close();
         *life = Life::Closed(result.clone());
         result

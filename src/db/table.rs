@@ -3,30 +3,34 @@
 use std::fmt;
 
 use super::index::IndexHandle;
-use super::reader::Reader;
+use super::reader::{Reader, Source};
 use super::scan::Scan;
+use super::shared::Shared;
 use super::transaction::{Inner, Txn};
 use crate::base::clock::Duration;
 use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
-use crate::base::sync::Arc;
+use crate::base::sync::{Arc, Ordering::SeqCst};
 use crate::schema::catalog::{ColumnKey, TableDef};
-use crate::schema::value::{ToValue, Value, Values};
+use crate::schema::value::{ToValue, Value, ValueRef, Values};
+use crate::table::open_table::lineage::{Lineage, Version};
 use crate::table::open_table::{PRIMARY, Table};
 use crate::table::read;
-use crate::table::row::{Projection, Row, RowBuf, RowRef};
+use crate::table::row::{Projection, Row, RowBuf, RowRef, Target};
 use crate::table::version::RowVersion;
 use crate::table::write::{Expect, Writer};
 use crate::txn::lock::LockMode;
+use crate::txn::versions::Sight;
 
 /// How many keys of a multi-key read have their descents interleaved.
 const INTERLEAVED: usize = 32;
 
 /// A table, from [`Db::create_table`](crate::Db::create_table) or [`Db::table`](crate::Db::table). It is cheap to clone
-/// and to share, and works until the table is dropped or the database is closed.
+/// and to share, and stands for whichever table has its name. So it follows schema changes: a write meets the table as
+/// it is now, and a snapshot as it was.
 ///
 /// A row is all of the table's columns in order, and a key is those of the primary key. Both are [`Values`]: usually a
-/// tuple, or one value alone.
+/// tuple, or one value alone. In a table with no primary key, a key is a [row id](Row::row_id).
 ///
 /// A write locks its row until the transaction ends. It waits if another transaction has, so it can fail with a
 /// [deadlock](Error::Deadlock), a [timeout](Error::LockTimeout) or a [write conflict](Error::WriteConflict).
@@ -34,72 +38,113 @@ const INTERLEAVED: usize = 32;
 pub struct TableHandle(IndexHandle);
 
 impl TableHandle {
-    pub(super) fn new(table: Arc<Table>) -> TableHandle {
-        TableHandle(IndexHandle { table, index: PRIMARY })
+    pub(super) fn new(lineage: Arc<Lineage>) -> TableHandle {
+        TableHandle(IndexHandle { lineage, name: None })
+    }
+
+    /// There need be no such table yet.
+    pub(crate) fn named(db: &Shared, name: &str) -> TableHandle {
+        TableHandle::new(db.engine.catalog.lineage(name))
     }
 
     #[inline(always)]
-    fn table(&self) -> &Arc<Table> {
-        &self.0.table
+    pub(crate) fn lineage(&self) -> &Arc<Lineage> {
+        &self.0.lineage
     }
 
-    #[inline(always)]
-    fn encode(&self, key: impl Values, out: &mut KeyBuf) -> Result<()> {
-        key.with_values(|values| self.table().schema.primary_key(values, out))
+    fn newest(&self) -> Result<Version> {
+        self.lineage().newest().ok_or_else(|| self.lineage().gone())
     }
 
-    /// Runs `work` with the encoded key.
+    /// One plain read, of a source that is not [locking](Source::locking).
     #[inline(always)]
-    fn with_key<T>(&self, key: impl Values, work: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-        let mut encoded = KeyBuf::new();
-        self.encode(key, &mut encoded)?;
-        work(&encoded)
+    pub(crate) fn read<T>(
+        &self,
+        source: Source<'_>,
+        work: impl FnOnce(&Sight<'_>, &Arc<Table>) -> Result<T>,
+    ) -> Result<T> {
+        source.read(self.lineage(), work)
+    }
+
+    /// One write or locking read.
+    #[inline(always)]
+    pub(crate) fn call<T>(
+        &self,
+        txn: &Inner,
+        mode: LockMode,
+        work: impl FnOnce(&mut Writer<'_>) -> Result<T>,
+    ) -> Result<T> {
+        txn.call(self.lineage(), mode, work)
+    }
+
+    /// One write or locking read of the row with `key`, which `work` gets encoded.
+    #[inline(always)]
+    pub(crate) fn call_at<T>(
+        &self,
+        txn: &Inner,
+        mode: LockMode,
+        key: impl Values,
+        work: impl FnOnce(&mut Writer<'_>, &[u8]) -> Result<T>,
+    ) -> Result<T> {
+        key.with_values(|key| self.call(txn, mode, |writer| with_key(writer.table(), key, |key| work(writer, key))))
     }
 
     /// The table's name.
     pub fn name(&self) -> &str {
-        self.table().schema.name()
+        &self.lineage().name
     }
 
-    /// The definition that the table was created with.
-    pub fn definition(&self) -> &TableDef {
-        self.table().schema.definition()
+    /// The table's definition, as last committed.
+    pub fn definition(&self) -> Result<TableDef> {
+        self.newest().map(|table| table.schema.definition().clone())
     }
 
     /// One of the table's indexes. The primary key is the index `primary`.
+    ///
+    /// While a transaction is changing the table, a name that is wrong may be refused only when the handle is used.
     pub fn index(&self, name: &str) -> Result<IndexHandle> {
-        let index = self.table().schema.indexes().iter().position(|index| index.name == name);
-        let index = index.ok_or_else(|| Error::NoSuchIndex { table: self.table().name(), index: name.into() })?;
-        Ok(IndexHandle { table: self.table().clone(), index })
+        let index = IndexHandle { lineage: self.lineage().clone(), name: (name != "primary").then(|| name.into()) };
+        if self.lineage().wanted_whole.load(SeqCst) == 0 {
+            index.position_in(&*self.newest()?)?;
+        }
+        Ok(index)
     }
 
     /// An empty row, for `get_into` to fill.
     pub fn new_row(&self) -> Row {
-        Row::empty(self.table(), None)
+        Row::empty(self.lineage().newest().as_deref().unwrap_or(Table::nothing()), None)
     }
 
     /// An empty row, of which `get_into` fills only these columns. Long values in the others are not read.
     pub fn new_row_of(&self, columns: impl IntoIterator<Item = impl ColumnKey>) -> Result<Row> {
-        Ok(Row::empty(self.table(), Some(Projection::new(&self.table().schema, columns)?)))
+        let table = self.newest()?;
+        Ok(Row::empty(&table, Some(Projection::new(&table.schema, columns)?)))
     }
 
     /// The row with this primary key. Below serializable, it never waits for a lock.
     #[inline]
     pub fn get(&self, reader: &impl Reader, key: impl Values) -> Result<Option<Row>> {
-        let mut row = self.new_row();
-        Ok(self.get_into(reader, key, &mut row)?.then_some(row))
+        let mut row = None;
+        self.fetch(reader.source(), key, &mut row).map(|_| row)
     }
 
     /// Like [`get`](Self::get), into a row that is reused, so that nothing is allocated. Returns whether there is such
     /// a row.
     #[inline]
     pub fn get_into(&self, reader: &impl Reader, key: impl Values, row: &mut Row) -> Result<bool> {
-        let table = self.table();
-        if let Some(txn) = reader.source().locking() {
-            return self.with_key(key, |key| self.lock_into(txn, key, LockMode::Shared, row));
+        row.filled = false;
+        self.fetch(reader.source(), key, row)
+    }
+
+    #[inline(always)]
+    pub(crate) fn fetch(&self, source: Source<'_>, key: impl Values, row: &mut impl Target) -> Result<bool> {
+        if let Some(txn) = source.locking() {
+            return self.lock_into(txn, key, LockMode::Shared, row);
         }
-        row.refill(table, |buf| {
-            self.with_key(key, |key| reader.source().read(table, |sight| read::get(sight, table, key, buf)))
+        key.with_values(|key| {
+            self.read(source, |sight, table| {
+                row.fill(table, |buf| with_key(table, key, |key| read::get(sight, table, key, buf)))
+            })
         })
     }
 
@@ -126,14 +171,17 @@ impl TableHandle {
                 .zip(keys)
                 .try_for_each(|(i, key)| visit(i, self.get_into(reader, key, &mut row)?.then(|| row.as_ref())));
         }
-        let (table, pinned) = (self.table(), reader.source().pin(self.table())?);
+        let (pinned, ref table, _) = reader.source().pin(self.lineage(), |_| Ok(PRIMARY))?;
         let (mut encoded, mut row) = (<[KeyBuf; INTERLEAVED]>::default(), RowBuf::default());
         for (first, keys) in (0..).step_by(INTERLEAVED).zip(keys.chunks(INTERLEAVED)) {
             let encoded = &mut encoded[..keys.len()];
-            keys.iter().zip(&mut *encoded).try_for_each(|(key, out)| self.encode(key, out))?;
+            keys.iter()
+                .zip(&mut *encoded)
+                .try_for_each(|(key, out)| key.with_values(|key| table.schema.primary_key(key, out)))?;
             table.rows().prefetch(&pinned.system().store, encoded.iter().map(|key| &key[..]));
             for (position, key) in (first..).zip(encoded) {
-                let found = pinned.read(|sight, _| read::get(&sight.for_content(), table, key, &mut row))?;
+                let found =
+                    pinned.read(table, PRIMARY, |sight, _| read::get(&sight.for_content(), table, key, &mut row))?;
                 visit(position, found.then(|| row.borrow(table)))?;
             }
         }
@@ -150,37 +198,53 @@ impl TableHandle {
     ///
     /// At repeatable read and serializable, a key that has no row has its gap locked, so nobody else can insert it.
     pub fn get_for_update(&self, tx: &Txn, key: impl Values) -> Result<Option<Row>> {
-        self.with_key(key, |key| self.get_locked(tx, key, LockMode::Exclusive))
+        self.get_locked(tx, key, LockMode::Exclusive)
     }
 
     /// Like [`get_for_update`](Self::get_for_update), but others can lock the row as shared too.
     pub fn get_for_share(&self, tx: &Txn, key: impl Values) -> Result<Option<Row>> {
-        self.with_key(key, |key| self.get_locked(tx, key, LockMode::Shared))
+        self.get_locked(tx, key, LockMode::Shared)
     }
 
-    fn get_locked(&self, tx: &Txn, key: &[u8], mode: LockMode) -> Result<Option<Row>> {
-        let mut row = self.new_row();
-        Ok(self.lock_into(&tx.0, key, mode, &mut row)?.then_some(row))
+    fn get_locked(&self, tx: &Txn, key: impl Values, mode: LockMode) -> Result<Option<Row>> {
+        let mut row = None;
+        self.lock_into(&tx.0, key, mode, &mut row).map(|_| row)
     }
 
-    fn lock_into(&self, txn: &Inner, key: &[u8], mode: LockMode, row: &mut Row) -> Result<bool> {
-        row.refill(self.table(), |buf| txn.call(self.table(), mode, |writer| writer.get_locked(key, mode, buf)))
+    pub(crate) fn lock_into(
+        &self,
+        txn: &Inner,
+        key: impl Values,
+        mode: LockMode,
+        row: &mut impl Target,
+    ) -> Result<bool> {
+        self.call_at(txn, mode, key, |writer, key| row.fill(writer.table(), |buf| writer.get_locked(key, mode, buf)))
     }
 
     /// Locks the whole table until the transaction ends. Plain reads below serializable never wait for this.
     pub fn lock(&self, tx: &Txn, mode: LockMode) -> Result<()> {
-        tx.0.in_session(|session| session.lock_table(&tx.0.db.engine.system, self.table(), mode))
+        tx.0.in_session(|session| {
+            session.lock_table(&tx.0.db.engine.system, self.lineage(), mode)?;
+            session.require(self.lineage()).map(drop)
+        })
     }
 
     #[inline]
-    fn write<T>(&self, tx: &Txn, work: impl FnOnce(&mut Writer<'_>) -> Result<T>) -> Result<T> {
-        tx.0.call(self.table(), LockMode::Exclusive, work)
+    pub(super) fn write<T>(&self, tx: &Txn, work: impl FnOnce(&mut Writer<'_>) -> Result<T>) -> Result<T> {
+        self.call(&tx.0, LockMode::Exclusive, work)
     }
 
     /// Adds a row. It fails with [`Error::Duplicate`] if its primary key, or its value in a unique index, is taken.
     #[inline]
     pub fn insert(&self, tx: &Txn, row: impl Values) -> Result<()> {
         self.put(tx, row, Expect::Absent)
+    }
+
+    /// Like [`insert`](Self::insert), and returns the row's auto-increment value, or its row id. [`Value::Auto`] in the
+    /// auto-increment column generates one.
+    pub fn insert_auto(&self, tx: &Txn, row: impl Values) -> Result<u64> {
+        let refusal = || Error::misuse(format!("the row has no generated key in table {:?}", self.name()));
+        row.with_values(|values| self.write(tx, |writer| writer.put(values, Expect::Absent)?.ok_or_else(refusal)))
     }
 
     /// Replaces the row that has this one's primary key. It fails with [`Error::NoSuchRow`] if there is none.
@@ -197,31 +261,34 @@ impl TableHandle {
 
     #[inline]
     fn put(&self, tx: &Txn, row: impl Values, expect: Expect) -> Result<()> {
-        row.with_values(|values| self.write(tx, |writer| writer.put(values, expect)))
+        row.with_values(|values| self.write(tx, |writer| writer.put(values, expect).map(drop)))
     }
 
     /// Changes one column of an existing row, even of its primary key. Long values in the others are not rewritten.
     pub fn set(&self, tx: &Txn, key: impl Values, column: impl ColumnKey, value: impl ToValue) -> Result<()> {
-        let (column, value) = (column.position(&self.table().schema)?, value.to_value());
-        self.with_key(key, |key| self.write(tx, |writer| writer.set(key, column, value)))
+        let value = value.to_value();
+        self.call_at(&tx.0, LockMode::Exclusive, key, |writer, key| {
+            writer.set(key, column.position(&writer.table().schema)?, value)
+        })
     }
 
     /// Locks an existing row, lets `change` edit its values, even its primary key, and writes them back. Returns what
     /// `change` returns.
     pub fn modify<T>(&self, tx: &Txn, key: impl Values, change: impl FnOnce(&mut Vec<Value>) -> T) -> Result<T> {
-        self.with_key(key, |key| {
-            let mut values = self
-                .get_locked(tx, key, LockMode::Exclusive)?
-                .ok_or_else(|| self.table().no_such_row(key))?
-                .values()?;
-            let result = tx.0.run_callers(|| change(&mut values));
-            values.with_values(|values| self.write(tx, |writer| writer.replace(key, values))).map(|()| result)
-        })
+        let (key, mut values) = self.call_at(&tx.0, LockMode::Exclusive, key, |writer, key| {
+            let mut row = RowBuf::default();
+            match writer.get_locked(key, LockMode::Exclusive, &mut row)? {
+                true => Ok((KeyBuf::from(key), row.borrow(writer.table()).values()?)),
+                false => Err(writer.table().no_such_row(key)),
+            }
+        })?;
+        let result = tx.0.run_callers(|| change(&mut values));
+        values.with_values(|values| self.write(tx, |writer| writer.replace(&key, values))).map(|()| result)
     }
 
     /// Deletes the row with this primary key, and returns whether there was one.
     pub fn delete(&self, tx: &Txn, key: impl Values) -> Result<bool> {
-        self.with_key(key, |key| self.write(tx, |writer| writer.delete(key)))
+        self.call_at(&tx.0, LockMode::Exclusive, key, |writer, key| writer.delete(key))
     }
 
     /// Like [`update`](Self::update), if the row still has `version`. Otherwise it fails with [`Error::RowChanged`].
@@ -231,23 +298,37 @@ impl TableHandle {
 
     /// Deletes a row if it still has `version`. Otherwise it fails with [`Error::RowChanged`].
     pub fn delete_if(&self, tx: &Txn, key: impl Values, version: RowVersion) -> Result<()> {
-        self.with_key(key, |key| {
-            self.write(tx, |writer| writer.require_version(key, version).and_then(|()| writer.delete(key).map(drop)))
+        self.call_at(&tx.0, LockMode::Exclusive, key, |writer, key| {
+            writer.require_version(key, version).and_then(|()| writer.delete(key).map(drop))
         })
     }
 
     /// A number that rises whenever a commit that wrote to this table becomes visible to snapshots. It starts again at
     /// each opening of the database.
     pub fn version(&self) -> u64 {
-        self.table().changes.version()
+        self.lineage().changes.version()
     }
 
     /// Sleeps until the [`version`](Self::version) is no longer `seen`, and returns false if `timeout` came first.
     ///
     /// To miss nothing, take the version, then look at the table, and then wait.
     pub fn wait_changed(&self, seen: u64, timeout: Duration) -> Result<bool> {
-        self.table().changes.wait(seen, timeout, self.table().health())
+        self.lineage().changes.wait(seen, timeout, &self.lineage().owner)
     }
+
+    /// [`wait_changed`](Self::wait_changed) as a future, which any executor can await, and which has no timeout.
+    pub fn changed(&self, seen: u64) -> impl Future<Output = Result<()>> + Send + use<> {
+        let lineage = self.lineage().clone();
+        async move { lineage.changes.changed(seen, &lineage.owner).await }
+    }
+}
+
+/// Runs `work` with the encoded primary key.
+#[inline(always)]
+fn with_key<T>(table: &Table, key: &[ValueRef<'_>], work: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+    let mut encoded = KeyBuf::new();
+    table.schema.primary_key(key, &mut encoded)?;
+    work(&encoded)
 }
 
 impl AsRef<IndexHandle> for TableHandle {

@@ -6,7 +6,8 @@ use super::shared::Shared;
 use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
 use crate::base::sync::{Arc, AtomicU64, Mutex, MutexGuard, Ordering::Relaxed, Weak, thread};
-use crate::table::open_table::Table;
+use crate::engine::commit::Logged;
+use crate::table::open_table::lineage::Lineage;
 use crate::table::session::Session;
 use crate::table::write::Writer;
 use crate::txn::lock::{LockMode, Locker};
@@ -16,18 +17,18 @@ use crate::txn::transaction::{Settings, Transaction};
 /// A transaction. Pass it to the calls of a [`TableHandle`](crate::TableHandle), and then [`commit`](Self::commit) it.
 /// Dropping it rolls it back.
 ///
-/// A call that fails undoes only itself, and the transaction goes on. The exceptions are a deadlock, a write conflict,
+/// A call that fails undoes only itself, and the transaction goes on. The exceptions are a retryable error,
 /// a cancellation and a panic: they roll the whole transaction back at once, and every later call gives the same error.
 ///
 /// Threads may share a transaction. Its calls then take turns, but while one thread is in a
 /// [`statement`](Self::statement), an `update_all` or a `delete_all`, the others' calls are refused.
-pub struct Txn(pub(super) Arc<Inner>);
+pub struct Txn(pub(crate) Arc<Inner>);
 
 pub(crate) struct Inner {
-    pub(super) db: Arc<Shared>,
+    pub db: Arc<Shared>,
     pub(super) settings: Settings,
     /// Within reach while a call has the state.
-    locker: Arc<Locker>,
+    pub(super) locker: Arc<Locker>,
     state: Mutex<State>,
     /// Rises whenever the state is locked, so that a scan can tell without locking it that nothing has happened.
     visits: AtomicU64,
@@ -87,12 +88,12 @@ impl Inner {
     #[cold]
     fn doom(&self, state: &mut State, error: Error) -> Error {
         // If the rollback fails, the background takes it over, and the first error is the one that explains.
-        let _ = self.db.engine.roll_back(&mut state.session.trx);
+        let _ = self.db.engine.roll_back(&mut state.session);
         state.status = Status::Doomed(error.clone());
         error
     }
 
-    fn doom_if_open(&self, error: Error) {
+    pub(super) fn doom_if_open(&self, error: Error) {
         let state = &mut *self.lock();
         if let Status::Open | Status::InCall = state.status {
             self.doom(state, error);
@@ -101,13 +102,13 @@ impl Inner {
 
     /// Runs one call that locks rows in `mode`, or writes them. If it fails, it leaves no change behind.
     #[inline]
-    pub(super) fn call<T>(
+    pub(crate) fn call<T>(
         &self,
-        table: &Arc<Table>,
+        lineage: &Arc<Lineage>,
         mode: LockMode,
         work: impl FnOnce(&mut Writer<'_>) -> Result<T>,
     ) -> Result<T> {
-        self.in_session(|session| Writer::with(&self.db.engine.system, session, table, mode, work))
+        self.in_session(|session| Writer::with(&self.db.engine.system, session, lineage, mode, work))
     }
 
     #[inline]
@@ -120,23 +121,36 @@ impl Inner {
                 state.status = Status::Open;
                 Ok(result)
             }
-            Err(error) if error.is_retryable() || matches!(error, Error::Cancelled) => Err(self.doom(state, error)),
-            Err(error) => Err(self.undo_from(state, start).err().unwrap_or(error)),
+            Err(error) => Err(self.fail(state, start, error)),
         }
+    }
+
+    /// Deals with the error of a call that began at a sequence number.
+    #[cold]
+    fn fail(&self, state: &mut State, start: u64, error: Error) -> Error {
+        if error.is_retryable() || matches!(error, Error::Cancelled) {
+            return self.doom(state, error);
+        }
+        self.undo_from(state, start).err().unwrap_or(error)
+    }
+
+    /// The same, for work that has spanned several calls.
+    pub(super) fn fail_from(&self, start: u64, error: Error) -> Error {
+        self.open().map_or(error.clone(), |mut state| self.fail(&mut state, start, error))
     }
 
     /// Undoes the changes from a sequence number on. If that fails, the whole transaction goes.
     #[cold]
     fn undo_from(&self, state: &mut State, start: u64) -> Result<()> {
         state.status = Status::InCall;
-        state.session.trx.roll_back_to(&self.db.engine.system, start).map_err(|error| self.doom(state, error))?;
+        self.db.engine.roll_back_to(&mut state.session, start).map_err(|error| self.doom(state, error))?;
         state.savepoints.retain(|&(_, sequence)| sequence <= start);
         state.status = Status::Open;
         Ok(())
     }
 
     /// Runs the caller's code in the middle of a call. A panic in it dooms the transaction.
-    pub(super) fn run_callers<T>(&self, code: impl FnOnce() -> T) -> T {
+    pub(crate) fn run_callers<T>(&self, code: impl FnOnce() -> T) -> T {
         struct DoomOnDrop<'a>(&'a Inner);
         impl Drop for DoomOnDrop<'_> {
             fn drop(&mut self) {
@@ -175,8 +189,9 @@ impl Inner {
         if let Status::Ended = std::mem::replace(&mut state.status, Status::Ended) {
             return Ok(());
         }
-        let trx = &mut state.session.trx;
-        engine.roll_back(trx).and(engine.wait_for_what_was_seen(trx, trx.settings.durability))
+        engine
+            .roll_back(&mut state.session)
+            .and(engine.wait_for_what_was_seen(&state.session.trx, self.settings.durability))
     }
 }
 
@@ -192,7 +207,7 @@ impl State {
 /// Why [`Db::write`](crate::Db::write) must run its closure again.
 pub(super) struct Loss {
     pub error: Error,
-    pub row: Option<(Arc<Table>, KeyBuf)>,
+    pub row: Option<(Arc<Lineage>, KeyBuf)>,
 }
 
 impl Txn {
@@ -223,12 +238,26 @@ impl Txn {
     /// After [`Error::SyncFailed`] the outcome is unknown: reopen and look before you retry. After any other error the
     /// transaction has been rolled back.
     pub fn commit(self) -> Result<()> {
-        let mut state = self.0.open()?;
-        let _halt = self.0.db.engine.system.store.health.halt_on_panic("a commit");
-        let committed = self.0.db.engine.commit(&mut state.session);
+        self.commit_then(|logged| self.0.db.engine.finish_commit(logged))
+    }
+
+    /// Logs the commit, and leaves the wait for the log to `finish`.
+    #[inline]
+    pub(super) fn commit_then<T>(&self, finish: impl FnOnce(Logged) -> Result<T>) -> Result<T> {
+        let (engine, mut state) = (&self.0.db.engine, self.0.open()?);
+        let _halt = engine.system.store.health.halt_on_panic("a commit");
+        let logged = engine.log_commit(&mut state.session);
         // After a failed check, dropping the handle waits until what the check saw is durable.
-        state.status = committed.clone().map_or_else(Status::Doomed, |()| Status::Ended);
-        committed
+        state.status = logged.as_ref().map_or_else(|error| Status::Doomed(error.clone()), |_| Status::Ended);
+        drop(state);
+        let logged = logged?;
+        let undo_pages = logged.undo_pages;
+        finish(logged).inspect(|_| engine.help_purge(undo_pages))
+    }
+
+    #[cfg(feature = "tokio")]
+    pub(crate) fn locker(&self) -> &Arc<Locker> {
+        &self.0.locker
     }
 
     /// Undoes the transaction's changes. Like a commit, it returns once all that the transaction read is durable.
@@ -315,7 +344,7 @@ impl fmt::Debug for Txn {
 pub struct Canceller(Weak<Inner>);
 
 impl Canceller {
-    /// Ends the transaction's wait for a lock, or else lets its current call finish, and rolls it back. That call and
+    /// Ends the transaction's wait for a lock, index build or load, or else lets its current call finish, and rolls it back. That call and
     /// all later ones give [`Error::Cancelled`]. A transaction that has ended, or has logged its commit, is left as it is.
     pub fn cancel(&self) {
         if let Some(txn) = self.0.upgrade() {

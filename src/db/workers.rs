@@ -1,9 +1,10 @@
-//! The two background threads. Each loops over a step function, and sleeps while there is nothing to do.
+//! The background threads. Each loops over a step function, and sleeps while there is nothing to do.
 
 use crate::base::clock::{Duration, Instant};
 use crate::base::error::{Error, Result};
 use crate::base::step::Step;
 use crate::base::sync::{Arc, AtomicBool, Ordering::SeqCst, thread};
+use crate::engine::pipeline::Pipeline;
 use crate::engine::state::Engine;
 use crate::storage::store::Pace;
 
@@ -15,19 +16,24 @@ const PURGE_PAUSE: Duration = Duration::from_millis(20);
 /// Dropping it joins the threads.
 pub(super) struct Workers {
     engine: Arc<Engine>,
+    pipeline: Arc<Pipeline>,
     stop: Arc<AtomicBool>,
     threads: Vec<thread::JoinHandle<()>>,
 }
 
 impl Workers {
-    pub fn start(engine: &Arc<Engine>) -> Result<Workers> {
-        let mut workers = Workers { engine: engine.clone(), stop: Arc::default(), threads: Vec::new() };
+    pub fn start(engine: &Arc<Engine>, pipeline: &Arc<Pipeline>) -> Result<Workers> {
+        let mut workers =
+            Workers { engine: engine.clone(), pipeline: pipeline.clone(), stop: Arc::default(), threads: Vec::new() };
         workers.spawn("rowlock-cleaner", run_cleaner)?;
         workers.spawn("rowlock-purge", run_purge)?;
+        let its = pipeline.clone();
+        workers.spawn("rowlock-commit", move |engine, stop| run_commits(engine, &its, stop))?;
+        pipeline.open();
         Ok(workers)
     }
 
-    fn spawn(&mut self, name: &str, run: fn(&Engine, &AtomicBool)) -> Result<()> {
+    fn spawn(&mut self, name: &str, run: impl FnOnce(&Engine, &AtomicBool) + Send + 'static) -> Result<()> {
         let (engine, stop) = (self.engine.clone(), self.stop.clone());
         let thread = thread::Builder::new().name(name.into()).spawn(move || {
             let _halt = engine.system.store.health.halt_on_panic("background work");
@@ -43,8 +49,11 @@ impl Drop for Workers {
         self.stop.store(true, SeqCst);
         self.engine.system.store.pool.cleaner.urge();
         self.engine.system.purger.urge();
+        self.pipeline.signal.urge();
+        // Waking a task can drop it, and with it the last handle, on one of these very threads.
+        let others = self.threads.drain(..).filter(|thread| thread.thread().id() != thread::current().id());
         // A thread that panicked has halted the engine, which is how callers hear of it.
-        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+        others.for_each(|thread| drop(thread.join()));
     }
 }
 
@@ -88,6 +97,18 @@ fn run_purge(engine: &Engine, stop: &AtomicBool) {
                 signal.sleep();
                 signal.nap(Instant::now() + PURGE_PAUSE);
             }
+        }
+    }
+}
+
+fn run_commits(engine: &Engine, pipeline: &Pipeline, stop: &AtomicBool) {
+    loop {
+        pipeline.signal.reset();
+        if stop.load(SeqCst) {
+            return;
+        }
+        if !pipeline.step(engine).progressed() {
+            pipeline.signal.sleep();
         }
     }
 }

@@ -1,9 +1,9 @@
 //! Purge: removing what no view can see any more, and finishing what nobody waits for.
 
-use super::state::{Dropped, Engine};
+use super::state::{Engine, Leftover};
 use crate::base::codec::Decoder;
 use crate::base::error::Result;
-use crate::base::ids::{PageNo, SpaceId, TrxId};
+use crate::base::ids::{Lsn, PageNo, SpaceId, TrxId};
 use crate::base::step::Step;
 use crate::storage::blob::Blobs;
 use crate::storage::btree::Tree;
@@ -12,7 +12,7 @@ use crate::storage::mtr::Mtr;
 use crate::storage::page::CellBuf;
 use crate::txn::stamp::{Stamp, UndoPtr};
 use crate::txn::system::System;
-use crate::txn::undo::{Action, Position, Record};
+use crate::txn::undo::{Action, Medium, Position, Record, Undo};
 use crate::txn::view::View;
 
 const CHANGES_UNDONE_PER_STEP: usize = 256;
@@ -22,7 +22,8 @@ impl Engine {
     pub fn purge(&self) -> Result<Step> {
         let _halt = self.system.store.health.halt_on_panic("purge");
         self.system.store.health.writable()?;
-        combine([self.roll_back_abandoned(CHANGES_UNDONE_PER_STEP), self.purge_undo(), self.delete_dropped()])
+        let undo = || combine(self.system.media().iter().map(|&medium| self.purge_undo(medium)));
+        combine([self.roll_back_abandoned(CHANGES_UNDONE_PER_STEP), undo(), self.delete_leftovers()])
     }
 
     pub(super) fn roll_back_abandoned(&self, budget: usize) -> Result<Step> {
@@ -36,14 +37,14 @@ impl Engine {
     }
 
     /// Purges up to one page of each undo slot. It is idle once each has reached the horizon or its end.
-    pub(super) fn purge_undo(&self) -> Result<Step> {
-        let System { undo, registry, purger, .. } = &self.system;
-        let mut positions = self.purged_to.lock();
+    pub(super) fn purge_undo(&self, medium: Medium) -> Result<Step> {
+        let (System { registry, purger, .. }, undo) = (&self.system, self.system.undo_in(medium));
+        let positions = &mut self.purged_to.lock()[medium as usize];
         positions.resize(undo.slot_count(), None);
         // Taken before any record is copied, so a record that it sees is of a commit, and stays as it is.
         let horizon = registry.horizon();
         let mut purge =
-            Purge { system: &self.system, horizon: &horizon, records: Vec::new(), value: CellBuf::default() };
+            Purge { system: &self.system, undo, horizon: &horizon, records: Vec::new(), value: CellBuf::default() };
         let unpurged = positions.iter_mut().enumerate().filter(|&(slot, _)| undo.take_unpurged(slot));
         combine(unpurged.map(|(slot, position)| {
             let stop = purge.page_of(slot, position);
@@ -57,35 +58,53 @@ impl Engine {
         }))
     }
 
-    /// Takes a tablespace that nobody can use any more out of undo's reach, and has its file deleted in due course.
-    pub(super) fn retire_space(&self, space: SpaceId) {
-        let System { store, spaces, purger, .. } = &self.system;
-        spaces.write().remove(&space);
-        let end = store.log().end();
-        self.dropped.lock().push((space, Dropped::InLog(end)));
-        purger.urge();
+    /// Holds purge back while `read` looks at a slot from where purge has got to.
+    pub(super) fn with_purge_at<T>(
+        &self,
+        medium: Medium,
+        slot: usize,
+        read: impl FnOnce(Position) -> Result<T>,
+    ) -> Result<T> {
+        let purged_to = self.purged_to.lock();
+        let reached = purged_to[medium as usize].get(slot).copied().flatten();
+        read(reached.map_or_else(|| self.system.undo_in(medium).head(&self.system.store, slot), Ok)?)
     }
 
-    /// A dropped table's file goes once the views have passed it, and then the checkpoint.
-    pub(super) fn delete_dropped(&self) -> Result<Step> {
+    pub(super) fn leave(&self, leftover: Leftover) {
+        self.leftovers.lock().push(leftover);
+        self.system.purger.urge();
+    }
+
+    /// Takes a tablespace that nobody can use any more out of undo's reach, and has its file deleted in due course.
+    pub(super) fn retire_space(&self, space: SpaceId) {
+        self.system.spaces.write().remove(&space);
+        self.leave(Leftover::InLog(space, if space.is_temporary() { Lsn(0) } else { self.system.store.log().end() }));
+    }
+
+    /// The file of a tree that was dropped goes once the views have passed it, and then the checkpoint.
+    pub(super) fn delete_leftovers(&self) -> Result<Step> {
         let System { store, registry, purger, .. } = &self.system;
-        let _purging = self.purged_to.lock();
-        let mut dropped = self.dropped.lock();
-        if dropped.is_empty() {
+        let _deleting = self.deleting.lock();
+        let mut leftovers = self.leftovers.lock();
+        if leftovers.is_empty() {
             return Ok(Step::Idle);
         }
         let horizon = registry.horizon();
         horizon.poke_when_dropped(purger);
         let is_due =
-            |(_, reason): &mut (_, Dropped)| !matches!(*reason, Dropped::InView(dropper) if !horizon.sees(dropper));
-        let due: Vec<_> = dropped.extract_if(.., is_due).collect();
-        drop(dropped);
-        combine(due.into_iter().map(|(space, reason)| {
-            match reason {
-                Dropped::InView(_) => self.retire_space(space),
-                Dropped::InLog(lsn) => {
+            |leftover: &mut _| !matches!(*leftover, Leftover::InView { changer, .. } if !horizon.sees(changer));
+        let due: Vec<_> = leftovers.extract_if(.., is_due).collect();
+        drop(leftovers);
+        combine(due.into_iter().map(|leftover| {
+            match leftover {
+                Leftover::InView { tables, files, .. } => {
+                    let _purging = self.purged_to.lock();
+                    tables.iter().for_each(|table| table.forget_before(&horizon));
+                    files.into_iter().for_each(|file| self.retire_space(file));
+                }
+                Leftover::InLog(space, lsn) => {
                     let passed = if store.log().checkpoint() < lsn { store.checkpoint() } else { Ok(()) };
-                    passed.inspect_err(|_| self.dropped.lock().push((space, reason)))?;
+                    passed.inspect_err(|_| self.leftovers.lock().push(leftover))?;
                     store.pool.remove_space(space)?; // If this fails, the next open deletes it.
                 }
             }
@@ -115,6 +134,7 @@ enum Stop {
 
 struct Purge<'a> {
     system: &'a System,
+    undo: &'a Undo,
     horizon: &'a View,
     records: Vec<u8>,
     value: CellBuf,
@@ -122,7 +142,7 @@ struct Purge<'a> {
 
 impl Purge<'_> {
     fn page_of(&mut self, slot: usize, position: &mut Option<Position>) -> Result<Stop> {
-        let System { store, undo, .. } = self.system;
+        let (store, undo) = (&self.system.store, self.undo);
         let position = match position {
             Some(position) => position,
             None => position.insert(undo.head(store, slot)?),
@@ -175,7 +195,7 @@ impl Purge<'_> {
     }
 
     fn free_blob(&self, tree: &Tree, page: PageNo, record: UndoPtr) -> Result<()> {
-        let System { store, undo, .. } = self.system;
+        let (store, undo) = (&self.system.store, self.undo);
         let (room, last) = Blobs { store, tree }.dismantle(page)?;
         let mark_freed = undo.latch_retired(store, record)?;
         let mut mtr = Mtr::start(room);

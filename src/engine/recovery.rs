@@ -1,55 +1,64 @@
 //! Opening a database: creating it, or bringing it back to where its log ends. Either can be interrupted at any point.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::catalog::Catalog;
+use super::ddl;
+use super::dictionary::Dictionary;
 use super::state::Engine;
 use crate::base::codec::Malformed;
 use crate::base::error::Result;
-use crate::base::ids::{PageNo, SpaceId, TreeId, TrxId};
+use crate::base::ids::{SpaceId, TrxId};
+use crate::base::progress::{OnProgress, Task};
 use crate::base::step::Step;
-use crate::base::sync::{Arc, Mutex, RwLock};
-use crate::schema::catalog::{Place, TableDef, TableSchema};
-use crate::schema::value::Type;
+use crate::base::sync::Mutex;
 use crate::storage::btree::Tree;
 use crate::storage::mtr;
 use crate::storage::space::Space;
 use crate::storage::store::{Contents, Store, StoreOptions};
-use crate::table::open_table::link;
-use crate::table::open_table::{PRIMARY, Table};
-use crate::table::scan::{Walk, Want};
+use crate::table::open_table::draft::Draft;
+use crate::table::open_table::{Birth, Table};
 use crate::txn::counters::Counters;
+use crate::txn::stamp::Stamp;
 use crate::txn::system::System;
 use crate::txn::transaction::Transaction;
 use crate::txn::undo::Undo;
-use crate::txn::versions::Sight;
 
-/// The page after the counters.
-const DICTIONARY_ROOT: PageNo = PageNo(Space::FIRST_PAGE + 1);
 /// Opening undoes about this many changes of unfinished transactions. The rest is done in the background.
 const CHANGES_UNDONE_AT_OPEN: usize = 10_000;
 
+pub(crate) struct OpenOptions {
+    pub store: StoreOptions,
+    pub may_create: bool,
+    /// Where a new database's transaction ids start.
+    pub first_trx: TrxId,
+    pub may_spawn: bool,
+    pub progress: OnProgress,
+}
+
 impl Engine {
-    /// `first_trx` is where a new database's transaction ids start.
-    pub fn open(options: &StoreOptions, path: &Path, may_create: bool, first_trx: TrxId) -> Result<Engine> {
-        let (store, contents) = Store::open(options, path, may_create)?;
+    pub fn open(path: &Path, options: &OpenOptions) -> Result<Engine> {
+        let (store, contents) = Store::open(&options.store, path, options.may_create)?;
         match contents {
-            Contents::Empty => create(&store, first_trx)?,
+            Contents::Empty => create(&store, options.first_trx)?,
             Contents::Logged(frames) => {
-                mtr::replay(&store, &frames, &mut |_, _| ()).and_then(|()| store.finish_replay())?
+                // Recovery cannot be cancelled.
+                let mut report = |done, total| _ = options.progress.report(Task::Recover, "", done, Some(total));
+                mtr::replay(&store, &frames, &mut report).and_then(|()| store.finish_replay())?
             }
         }
         let (system, unfinished) = System::open(store)?;
-        let dictionary = open_dictionary(&system)?;
         let engine = Engine {
-            tables: RwLock::new(read_dictionary(&system, &dictionary)?),
-            dictionary,
+            dictionary: Dictionary::open(&system)?,
+            catalog: Catalog::new(system.store.health.clone()),
             system,
-            changing_tables: Mutex::new(()),
+            may_spawn: options.may_spawn,
             purged_to: Mutex::default(),
             abandoned: Mutex::new(unfinished.into_iter().map(Transaction::resume).collect()),
-            dropped: Mutex::default(),
+            leftovers: Mutex::default(),
+            deleting: Mutex::default(),
         };
+        engine.open_tables()?;
         engine.reconcile_files()?;
         // If this fails, say on a damaged page, the rows stay locked and unseen, and all others can still be used.
         let _ = engine.roll_back_abandoned(CHANGES_UNDONE_AT_OPEN);
@@ -58,8 +67,40 @@ impl Engine {
 
     /// Transactions that are still open are left for the next open to roll back.
     pub fn close(&self) -> Result<()> {
-        while self.delete_dropped().is_ok_and(Step::progressed) {}
+        while self.delete_leftovers().is_ok_and(Step::progressed) {}
+        for table in self.catalog.lineages().iter().filter_map(|lineage| lineage.newest()) {
+            // If this fails, some values are skipped, as after a crash.
+            let _ = table.sequence(&self.system.store).map(|sequence| sequence.settle());
+        }
         self.system.store.close()
+    }
+
+    /// Opens the tables that have been committed.
+    fn open_tables(&self) -> Result<()> {
+        let (System { store, spaces, .. }, mut drafts) = (&self.system, Vec::new());
+        self.dictionary.each_table(&self.system, |schema| {
+            let places: Vec<_> = schema.indexes().iter().map(|index| index.place).collect();
+            let mut draft = Draft::new(schema);
+            for (index, place) in places.into_iter().enumerate() {
+                let (id, space) = (place.space, Space::open(store, place.space));
+                if id < SpaceId::FIRST_TABLE || id.is_temporary() || spaces.write().insert(id, space.clone()).is_some()
+                {
+                    return Err(Malformed("a table names a file that is not its own"));
+                }
+                draft.set_tree(index, Tree::open(space, place.tree, place.root), Birth::LONG_AGO);
+            }
+            drafts.push((self.catalog.lineage(draft.schema.name()), draft));
+            Ok(())
+        })?;
+        ddl::link(&self.catalog, &mut drafts.iter_mut().map(|(_, draft)| draft).collect::<Vec<_>>());
+        let has_unfinished = !self.abandoned.lock().is_empty();
+        for (lineage, draft) in &drafts {
+            let table = Table::new(store, lineage, Stamp::BUILT.writer, draft)?;
+            // An unfinished transaction may have altered it, and then written rows.
+            has_unfinished.then(|| table.supersede());
+            lineage.begin_era(table.since, Some(table));
+        }
+        Ok(())
     }
 
     /// Refuses a table without its file, and deletes a file without its table: one that was dropped, or never committed.
@@ -77,37 +118,7 @@ impl Engine {
 fn create(store: &Store, first_trx: TrxId) -> Result<()> {
     let system = Space::create(store, SpaceId::SYSTEM)?;
     Counters::create(store, &system, first_trx)?;
-    assert_eq!(Tree::create(store, system, TreeId::DICTIONARY)?.root, DICTIONARY_ROOT);
-    Undo::create(store)?;
+    Dictionary::create(store, system)?;
+    Undo::create(store, SpaceId::UNDO)?;
     store.finish_creation()
-}
-
-fn open_dictionary(system: &System) -> Result<Arc<Table>> {
-    let def =
-        TableDef::new("dictionary").column("name", Type::TEXT).column("record", Type::BYTES).primary_key(["name"]);
-    let mut schema = TableSchema::new(def)?;
-    schema.set_place(PRIMARY, Place { space: SpaceId::SYSTEM, tree: TreeId::DICTIONARY, root: DICTIONARY_ROOT });
-    Ok(Table::new(&system.store, &system.space(SpaceId::SYSTEM).expect("it is opened first"), schema))
-}
-
-/// Opens the tables that have been committed.
-fn read_dictionary(system: &System, dictionary: &Arc<Table>) -> Result<BTreeMap<String, Arc<Table>>> {
-    let view = system.registry.latest_view();
-    let (sight, mut walk) = (Sight::of(system, &view), Walk::new(PRIMARY));
-    let mut tables = BTreeMap::new();
-    while walk.advance(&sight, dictionary, Want::Rows)? {
-        let row = walk.row(dictionary);
-        let damaged = |damage| dictionary.corrupt(PageNo(row.extras.leaf), damage);
-        let schema = TableSchema::from_bytes(row.get("record")?).map_err(damaged)?;
-        let space = Space::open(&system.store, schema.indexes()[PRIMARY].place.space);
-        if space.id() < SpaceId::FIRST_TABLE || system.spaces.write().insert(space.id(), space.clone()).is_some() {
-            return Err(damaged(Malformed("a table names a file that is not its own")));
-        }
-        tables.insert(schema.name().to_owned(), Table::new(&system.store, &space, schema));
-    }
-    for table in tables.values() {
-        link::resolve(table, |name| tables.get(name).cloned())?;
-        link::attach(table);
-    }
-    Ok(tables)
 }

@@ -1,41 +1,33 @@
 //! The state of an open database.
 
-use std::collections::BTreeMap;
-
-use crate::base::error::{Error, Result};
+use super::catalog::Catalog;
+use super::dictionary::Dictionary;
 use crate::base::ids::{Lsn, SpaceId, TrxId};
-use crate::base::sync::{Arc, Mutex, RwLock};
-use crate::table::open_table::Table;
+use crate::base::sync::{Arc, Mutex};
+use crate::table::open_table::lineage::Lineage;
 use crate::txn::system::System;
 use crate::txn::transaction::Transaction;
 use crate::txn::undo::Position;
 
 pub(crate) struct Engine {
     pub system: System,
-    /// The table of tables: a name, and its stored definition.
-    pub dictionary: Arc<Table>,
-    pub tables: RwLock<BTreeMap<String, Arc<Table>>>,
-    /// Held to change the dictionary and `tables` together. It is never held while waiting for a user's lock.
-    pub changing_tables: Mutex<()>,
-    /// How far purge has got in each undo slot. Held for each step of purge.
-    pub purged_to: Mutex<Vec<Option<Position>>>,
+    pub dictionary: Dictionary,
+    pub catalog: Catalog,
+    /// Whether long work may start a thread to help it.
+    pub may_spawn: bool,
+    /// How far purge has got in each undo slot of each medium. Held for each step of purge.
+    pub purged_to: Mutex<[Vec<Option<Position>>; 2]>,
     /// Transactions that nobody is waiting to see rolled back: from an earlier run, or after a failed rollback.
     pub abandoned: Mutex<Vec<Transaction>>,
-    pub dropped: Mutex<Vec<(SpaceId, Dropped)>>,
+    pub leftovers: Mutex<Vec<Leftover>>,
+    /// Held to delete leftovers. That can take a checkpoint, for which writers who help with purge must not wait.
+    pub deleting: Mutex<()>,
 }
 
-/// Why the file of a dropped table is still there.
-#[derive(Clone, Copy)]
-pub(crate) enum Dropped {
-    /// A view from before this transaction may read it.
-    InView(TrxId),
-    /// Recovery would replay changes to it from before this LSN.
-    InLog(Lsn),
-}
-
-impl Engine {
-    pub fn table(&self, name: &str) -> Result<Arc<Table>> {
-        self.system.store.health.readable()?;
-        self.tables.read().get(name).cloned().ok_or_else(|| Error::NoSuchTable { table: name.into() })
-    }
+/// What a schema change has left for purge.
+pub(crate) enum Leftover {
+    /// Versions of tables, and files, that a view from before the change may read.
+    InView { changer: TrxId, tables: Vec<Arc<Lineage>>, files: Vec<SpaceId> },
+    /// A file to which recovery would replay the changes before an LSN.
+    InLog(SpaceId, Lsn),
 }

@@ -1,7 +1,5 @@
 //! Bytes in pages: from files at the bottom to B+-trees and long values at the top.
 
-#![allow(dead_code, unused_imports)]
-
 pub(crate) mod blob;
 pub(crate) mod btree;
 pub(crate) mod buffer;

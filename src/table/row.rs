@@ -29,9 +29,14 @@ pub(crate) struct Projection {
 impl Projection {
     pub fn new(schema: &TableSchema, columns: impl IntoIterator<Item = impl ColumnKey>) -> Result<Projection> {
         let columns: Arc<[usize]> = columns.into_iter().map(|column| column.position(schema)).collect::<Result<_>>()?;
-        let mut included = vec![false; schema.column_count()];
+        let mut included = vec![false; schema.field_count()];
         columns.iter().for_each(|&column| included[column] = true);
         Ok(Projection { columns, included: included.into() })
+    }
+
+    /// The same columns in another version of their table.
+    fn moved(&self, from: &TableSchema, to: &TableSchema) -> Result<Projection> {
+        Projection::new(to, self.columns.iter().map(|&column| from.column_name(column)))
     }
 
     pub fn columns(&self) -> &[usize] {
@@ -126,7 +131,10 @@ impl RowBuf {
         long_bytes.clear();
         long_places.clear();
         for column in (0..table.schema.column_count()).filter(|&column| wanted(column)) {
-            if let Field::Long(long) = table.schema.field(Stamp::split(&self.cell).1, column).map_err(damaged)? {
+            let body = Stamp::split(&self.cell).1;
+            let field =
+                table.schema.field(body, column).map_err(|damage| table.unreadable(body, found.leaf, damage))?;
+            if let Field::Long(long) = field {
                 let start = long_bytes.len();
                 blobs.read(long.page, long.len as usize, long_bytes)?;
                 long_places.push((column, start..long_bytes.len()));
@@ -191,6 +199,18 @@ impl<'a> RowRef<'a> {
         RowVersion::of(self.cell).ok_or_else(|| Error::misuse("only a row that was read from its table has a version"))
     }
 
+    /// The key of a row whose table has no primary key of its own.
+    pub fn row_id(&self) -> Result<u64> {
+        let refusal = || Error::misuse(format!("table {:?} has a primary key, and so no row ids", self.table.name()));
+        let column = self.table.schema.row_id().ok_or_else(refusal)?;
+        u64::from_value(self.value(column)?).ok_or_else(|| self.damaged(Malformed("a row id is no number")))
+    }
+
+    /// Where its values outside the row are, those of dropped columns among them.
+    pub(crate) fn long_refs(&self) -> Result<impl Iterator<Item = LongRef> + use<>> {
+        self.table.schema.long_refs(self.body()).map(IntoIterator::into_iter).map_err(|damage| self.damaged(damage))
+    }
+
     #[inline(always)]
     pub(crate) fn body(&self) -> &'a [u8] {
         Stamp::split(self.cell).1
@@ -233,7 +253,7 @@ impl<'a> RowRef<'a> {
     /// The row's key in a secondary index, whose columns must have been fetched. See [`TableSchema::row_key`].
     pub(crate) fn key_in(&self, index: usize, primary: &[u8], key: &mut KeyBuf) -> Result<Option<usize>> {
         let schema = &self.table.schema;
-        let mut fields = Fields::from_elem(Field::Value(ValueRef::Null), schema.column_count());
+        let mut fields = Fields::from_elem(Field::Value(ValueRef::Null), schema.field_count());
         for &column in schema.indexes()[index].columns() {
             fields[column] = Field::Value(self.value(column)?);
         }
@@ -244,7 +264,7 @@ impl<'a> RowRef<'a> {
     fn damaged(&self, damage: Malformed) -> Error {
         match self.cell {
             [] if self.extras.leaf == 0 => Error::misuse("the row buffer holds no row"),
-            _ => self.table.corrupt(PageNo(self.extras.leaf), damage),
+            _ => self.table.unreadable(self.body(), PageNo(self.extras.leaf), damage),
         }
     }
 
@@ -288,22 +308,14 @@ impl Row {
         Row { table: table.clone(), buf: RowBuf { cell: CellBuf::default(), extras }, filled: false }
     }
 
-    /// Lets `read` fill the row from `table`, and returns whether it did.
-    #[inline(always)]
-    pub(crate) fn refill(
-        &mut self,
-        table: &Arc<Table>,
-        read: impl FnOnce(&mut RowBuf) -> Result<bool>,
-    ) -> Result<bool> {
-        if !Arc::ptr_eq(&self.table, table) {
-            return Err(Error::misuse(format!(
-                "the row was not made by this handle's table {:?}",
-                table.schema.name()
-            )));
+    #[cold]
+    fn move_to(&mut self, table: &Arc<Table>) -> Result<()> {
+        if !self.table.is_version_of(table) && !Arc::ptr_eq(&self.table, Table::nothing()) {
+            return Err(Error::misuse(format!("the row was not made by this handle's table {:?}", table.name())));
         }
-        self.filled = false;
-        self.filled = read(&mut self.buf)?;
-        Ok(self.filled)
+        let moved = self.buf.extras.projection.as_ref().map(|asked| asked.moved(&self.table.schema, &table.schema));
+        (self.buf.extras.projection, self.table) = (moved.transpose()?, table.clone());
+        Ok(())
     }
 
     /// One column, as [`RowRef::get`] reads it.
@@ -322,6 +334,11 @@ impl Row {
         self.as_ref().version()
     }
 
+    /// The row's id, as [`RowRef::row_id`] gives it.
+    pub fn row_id(&self) -> Result<u64> {
+        self.as_ref().row_id()
+    }
+
     /// Borrows the row.
     #[inline(always)]
     pub fn as_ref(&self) -> RowRef<'_> {
@@ -331,6 +348,33 @@ impl Row {
         } else {
             RowRef { table: &self.table, cell: &[], extras: &NOTHING }
         }
+    }
+}
+
+/// Where a read puts its row.
+pub(crate) trait Target {
+    /// Lets `read` fill a buffer from `table`, and returns whether it did.
+    fn fill(&mut self, table: &Arc<Table>, read: impl FnOnce(&mut RowBuf) -> Result<bool>) -> Result<bool>;
+}
+
+impl Target for Row {
+    #[inline(always)]
+    fn fill(&mut self, table: &Arc<Table>, read: impl FnOnce(&mut RowBuf) -> Result<bool>) -> Result<bool> {
+        self.filled = false;
+        if !Arc::ptr_eq(&self.table, table) {
+            self.move_to(table)?;
+        }
+        self.filled = read(&mut self.buf)?;
+        Ok(self.filled)
+    }
+}
+
+impl Target for Option<Row> {
+    #[inline(always)]
+    fn fill(&mut self, table: &Arc<Table>, read: impl FnOnce(&mut RowBuf) -> Result<bool>) -> Result<bool> {
+        let mut buf = RowBuf::default();
+        *self = read(&mut buf)?.then(|| Row { table: table.clone(), buf, filled: true });
+        Ok(self.is_some())
     }
 }
 

@@ -1,5 +1,6 @@
 //! The logged high-water marks above which new ids are taken.
 
+use super::stamp::Stamp;
 use crate::base::error::{Error, Result};
 use crate::base::ids::{PageNo, SpaceId, TreeId, TrxId};
 use crate::base::sync::{Arc, AtomicU64, Ordering};
@@ -17,7 +18,7 @@ const NEXT_SPACE: Field<u64> = Field::at(Page::BODY + 16);
 /// Transaction ids are logged this many at a time.
 const TRX_BLOCK: u64 = 8192;
 /// A stamp has room for 62 bits of id.
-const MAX_ID: u64 = 1 << 61;
+pub(super) const MAX_ID: u64 = 1 << 61;
 
 pub(crate) struct Counters {
     system: Arc<Space>,
@@ -42,7 +43,7 @@ impl Counters {
 
     pub fn open(store: &Store, system: Arc<Space>) -> Result<Counters> {
         let next_trx = system.latch::<Shared<'_>>(store, PAGE, Kind::Counters, TreeId::NONE)?.get(NEXT_TRX);
-        Ok(Counters { system, next_trx: next_trx.clamp(1, MAX_ID).into() })
+        Ok(Counters { system, next_trx: next_trx.clamp(Stamp::BUILT.writer.get() + 1, MAX_ID).into() })
     }
 
     pub fn page(&self) -> PageNo {

@@ -143,9 +143,10 @@ impl Registry {
         self.deactivate(&mut self.state.lock(), id);
     }
 
-    /// Ends a transaction whose commit record ends at `lsn`.
-    pub fn commit(&self, id: TrxId, lsn: Lsn, durability: Durability) -> Ticket {
+    /// Ends a transaction whose commit record ends at `lsn`. One without a record waits only for what it may have seen.
+    pub fn commit(&self, id: TrxId, lsn: Option<Lsn>, durability: Durability) -> Ticket {
         let mut state = self.state.lock();
+        let lsn = lsn.unwrap_or(state.newest_commit);
         self.deactivate(&mut state, id);
         state.unpublished.push_back(id);
         state.newest_commit = state.newest_commit.max(lsn);

@@ -4,7 +4,7 @@ use super::lock::{LockName, Locker};
 use super::stamp::{Stamp, UndoPtr};
 use super::system::System;
 use super::transaction::Transaction;
-use super::undo::{Action, Delta, Record, UndoLog};
+use super::undo::{Action, Delta, Medium, Record, Undo, UndoLog};
 use crate::base::codec::Malformed;
 use crate::base::error::Result;
 use crate::base::ids::PageNo;
@@ -25,7 +25,7 @@ impl Transaction {
         }
         self.sequence += 1; // Makes its scans' copies stale.
         let undone = self.undo(system, Some(from), usize::MAX);
-        self.locker.changes.store(self.log.as_ref().map_or(0, UndoLog::records), Relaxed);
+        self.locker.changes.store(self.changes(), Relaxed);
         undone.map(drop)
     }
 
@@ -39,11 +39,19 @@ impl Transaction {
     }
 
     fn undo(&mut self, system: &System, savepoint: Option<u64>, budget: usize) -> Result<Step> {
-        let (locker, Some(log)) = (&self.locker, &mut self.log) else { return Ok(Step::Idle) };
+        match self.undo_in(Medium::Logged, system, savepoint, budget)? {
+            Step::Idle => self.undo_in(Medium::Temporary, system, savepoint, budget),
+            Step::Progress => Ok(Step::Progress),
+        }
+    }
+
+    fn undo_in(&mut self, medium: Medium, system: &System, savepoint: Option<u64>, budget: usize) -> Result<Step> {
+        let (locker, Some(log)) = (&self.locker, &mut self.logs[medium as usize]) else { return Ok(Step::Idle) };
+        let undo = system.undo_in(medium);
         let (current, restored, mut bytes) = (CellBuf::default(), Vec::new(), Vec::new());
-        let mut undoer = Undoer { system, locker, log, goes_on: savepoint.is_some(), current, restored };
+        let mut undoer = Undoer { system, undo, locker, log, goes_on: savepoint.is_some(), current, restored };
         for _ in 0..budget {
-            match undoer.log.last_record(&system.store, &system.undo, &mut bytes)? {
+            match undoer.log.last_record(&system.store, undo, &mut bytes)? {
                 Some((Record::Change { trx, sequence, tree, action }, at))
                     if trx == locker.id && Some(sequence) >= savepoint =>
                 {
@@ -63,6 +71,7 @@ impl Transaction {
 
 struct Undoer<'a> {
     system: &'a System,
+    undo: &'a Undo,
     locker: &'a Arc<Locker>,
     log: &'a mut UndoLog,
     /// The transaction stays open, so its locks must be kept right.
@@ -74,7 +83,7 @@ struct Undoer<'a> {
 impl Undoer<'_> {
     /// Gives an entry its old value back, or removes it if it had none.
     fn restore(&mut self, tree: &Tree, key: &[u8], old: Option<Delta<'_>>, record: UndoPtr) -> Result<()> {
-        let System { store, undo, registry, .. } = self.system;
+        let System { store, registry, .. } = self.system;
         loop {
             let room = store.room()?;
             let leaf = tree.leaf::<Exclusive<'_>>(store, key)?;
@@ -89,7 +98,7 @@ impl Undoer<'_> {
                 continue;
             }
             self.keep_lock_right(tree, key, before);
-            let tail = self.log.latch(store, undo)?;
+            let tail = self.log.latch(store, self.undo)?;
             let mut mtr = Mtr::start(room);
             tail.pop(&mut mtr, record);
             let is_sparse = if stays {
@@ -128,9 +137,9 @@ impl Undoer<'_> {
     }
 
     fn free_blob(&mut self, tree: &Tree, page: PageNo, record: UndoPtr) -> Result<()> {
-        let System { store, undo, .. } = self.system;
+        let store = &self.system.store;
         let (room, last) = Blobs { store, tree }.dismantle(page)?;
-        let tail = self.log.latch(store, undo)?;
+        let tail = self.log.latch(store, self.undo)?;
         let mut mtr = Mtr::start(room);
         last.free(&mut mtr);
         tail.pop(&mut mtr, record);
@@ -140,7 +149,7 @@ impl Undoer<'_> {
 
     fn discard(&mut self, record: UndoPtr) -> Result<()> {
         let room = self.system.store.room()?;
-        let tail = self.log.latch(&self.system.store, &self.system.undo)?;
+        let tail = self.log.latch(&self.system.store, self.undo)?;
         let mut mtr = Mtr::start(room);
         tail.pop(&mut mtr, record);
         mtr.commit();

@@ -3,6 +3,8 @@
 //! A row's stamp is 8 bytes of writer and flags, then 6 of undo pointer and 2 of sequence number. A secondary entry's value is the first part
 //! alone, without its top two bytes while they are zero.
 
+use std::num::NonZeroU64;
+
 use crate::base::codec::Malformed;
 use crate::base::ids::{PageNo, TrxId};
 
@@ -18,6 +20,11 @@ pub(crate) struct UndoPtr {
     pub offset: u16,
 }
 
+impl UndoPtr {
+    /// In a row that has no earlier version.
+    pub const NONE: UndoPtr = UndoPtr { page: PageNo(0), offset: 0 };
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Stamp {
     pub writer: TrxId,
@@ -30,6 +37,9 @@ pub(crate) struct Stamp {
 impl Stamp {
     /// The length of a row's stamp.
     pub const ROW_LEN: usize = 16;
+
+    /// Of the entries that a tree is built with. No transaction has this id, and every view sees it.
+    pub const BUILT: Stamp = Stamp { writer: TrxId(NonZeroU64::MIN), deleted: false, spilled: false };
 
     #[inline(always)]
     pub fn of(value: &[u8]) -> Result<Stamp, Malformed> {

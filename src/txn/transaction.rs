@@ -4,11 +4,11 @@ use super::lock::Locker;
 use super::options::{Durability, Isolation};
 use super::registry::Ticket;
 use super::system::{System, Unfinished};
-use super::undo::{Action, OwnChanges, Record, Tail, TreeName, UndoLog};
+use super::undo::{Action, Medium, OwnChanges, Record, Tail, TreeName, UndoLog};
 use super::view::View;
 use crate::base::clock::Duration;
 use crate::base::error::Result;
-use crate::base::ids::{PageNo, TrxId};
+use crate::base::ids::{Lsn, PageNo, TrxId};
 use crate::base::sync::{Arc, Ordering::Relaxed};
 use crate::storage::blob::Blobs;
 use crate::storage::btree::Tree;
@@ -51,7 +51,8 @@ impl Settings {
 pub(crate) struct Transaction {
     pub settings: Settings,
     pub(super) locker: Arc<Locker>,
-    pub(super) log: Option<UndoLog>,
+    /// By medium.
+    pub(super) logs: [Option<UndoLog>; 2],
     is_active: bool,
     /// The view of plain reads, and how many have used it.
     view: Option<(Arc<View>, u64)>,
@@ -78,7 +79,7 @@ impl Transaction {
         Transaction {
             settings,
             locker,
-            log,
+            logs: [log, None],
             is_active: true,
             view: None,
             sequence: 0,
@@ -104,6 +105,17 @@ impl Transaction {
     #[inline]
     pub fn sequence(&self) -> u64 {
         self.sequence
+    }
+
+    /// Takes a sequence number for a change that has no undo record.
+    pub fn take_sequence(&mut self) -> u64 {
+        self.sequence += 1;
+        self.sequence - 1
+    }
+
+    /// The view that its plain reads are using, if they are.
+    pub fn held_view(&self) -> Option<&Arc<View>> {
+        self.view.as_ref().map(|(view, _)| view)
     }
 
     #[inline]
@@ -156,14 +168,17 @@ impl Transaction {
         outer
     }
 
-    /// Makes ready to write. The first call must hold no latch and no room.
+    /// Makes ready to write to `tree`. The first call must hold no latch and no room.
     #[inline]
-    pub fn log(&mut self, system: &System, need: Need) -> Result<&mut UndoLog> {
-        match self.log {
-            Some(ref mut log) => Ok(log),
-            None => {
-                system.counters.cover(&system.store, self.id())?;
-                Ok(self.log.insert(system.undo.take(&system.store, need)?))
+    pub fn log(&mut self, system: &System, tree: &Tree, need: Need) -> Result<&mut UndoLog> {
+        let medium = Medium::of(tree);
+        match &mut self.logs[medium as usize] {
+            Some(log) => Ok(log),
+            none => {
+                if medium == Medium::Logged {
+                    system.counters.cover(&system.store, self.locker.id)?;
+                }
+                Ok(none.insert(system.undo_in(medium).take(&system.store, need)?))
             }
         }
     }
@@ -172,40 +187,40 @@ impl Transaction {
     #[inline]
     pub fn describe(&self, tree: &Tree, action: Action<'_>, record: &mut Vec<u8>) -> bool {
         Record::Change { trx: self.id(), sequence: self.sequence, tree: TreeName::of(tree), action }.encode(record);
-        self.log.as_ref().is_some_and(|log| log.fits(record))
+        self.logs[Medium::of(tree) as usize].as_ref().is_some_and(|log| log.fits(record))
     }
 
     /// Latches the log's tail, for the change that was last [described](Self::describe).
     #[inline]
-    pub fn latch_tail<'a>(&mut self, system: &'a System) -> Result<Tail<'_, 'a>> {
-        let log = self.log.as_mut().expect("a writer has a log");
+    pub fn latch_tail<'a>(&mut self, system: &'a System, tree: &Tree) -> Result<Tail<'_, 'a>> {
         self.sequence += 1;
-        self.locker.changes.store(log.records() + 1, Relaxed);
-        log.latch(&system.store, &system.undo)
+        self.locker.changes.store(self.changes() + 1, Relaxed);
+        let medium = Medium::of(tree);
+        self.logs[medium as usize].as_mut().expect("a writer has a log").latch(&system.store, system.undo_in(medium))
     }
 
     /// Gives the log a new tail. The caller holds no latch and no room.
-    pub fn extend_log(&mut self, system: &System, need: Need) -> Result<()> {
-        self.log(system, need)?.extend(&system.store, &system.undo, need)
+    pub fn extend_log(&mut self, system: &System, tree: &Tree, need: Need) -> Result<()> {
+        self.log(system, tree, need)?.extend(&system.store, system.undo_in(Medium::of(tree)), need)
     }
 
     /// Its undo records so far, newest first.
-    pub fn own_changes(&self) -> OwnChanges {
-        self.log.as_ref().map(UndoLog::own_changes).unwrap_or_default()
+    pub fn own_changes(&self, medium: Medium) -> OwnChanges {
+        self.logs[medium as usize].as_ref().map(UndoLog::own_changes).unwrap_or_default()
     }
 
     /// Stores a long value, which a rollback frees again.
     pub fn create_blob(&mut self, system: &System, tree: &Tree, value: &[u8]) -> Result<PageNo> {
         let (blobs, mut record) = (Blobs { store: &system.store, tree }, Vec::new());
-        self.log(system, Need::Ordinary)?;
+        self.log(system, tree, Need::Ordinary)?;
         while !self.describe(tree, Action::BlobCreated(PageNo(u32::MAX)), &mut record) {
-            self.extend_log(system, Need::Ordinary)?;
+            self.extend_log(system, tree, Need::Ordinary)?;
         }
         let room = system.store.room()?;
         let first = blobs.start(&room)?;
         let page = first.page();
         self.describe(tree, Action::BlobCreated(page), &mut record);
-        let tail = self.latch_tail(system)?;
+        let tail = self.latch_tail(system, tree)?;
         let mut mtr = Mtr::start(room);
         first.write(&mut mtr, value);
         tail.push(&mut mtr, &record);
@@ -217,36 +232,45 @@ impl Transaction {
     pub fn retire_blob(&mut self, system: &System, tree: &Tree, page: PageNo) -> Result<()> {
         let mut record = Vec::new();
         while !self.describe(tree, Action::BlobRetired(page), &mut record) {
-            self.extend_log(system, Need::CleanUp)?;
+            self.extend_log(system, tree, Need::CleanUp)?;
         }
         let room = system.store.room()?;
-        let tail = self.latch_tail(system)?;
+        let tail = self.latch_tail(system, tree)?;
         let mut mtr = Mtr::start(room);
         tail.push(&mut mtr, &record);
         mtr.commit();
         Ok(())
     }
 
-    pub fn has_changes(&self) -> bool {
-        self.log.as_ref().is_some_and(|log| log.records() > 0)
+    /// How many undo records it has.
+    #[inline]
+    pub fn changes(&self) -> u64 {
+        self.logs.iter().flatten().map(UndoLog::records).sum()
     }
 
     pub fn undo_pages_added(&self) -> u32 {
-        self.log.as_ref().map_or(0, |log| log.pages_added)
+        self.logs.iter().flatten().map(|log| log.pages_added).sum()
     }
 
-    /// Logs the commit of a transaction that [has changes](Self::has_changes), and releases its locks without waiting
-    /// for the log. After an error it is still active.
-    pub fn log_commit(&mut self, system: &System, record: &mut Vec<u8>) -> Result<Ticket> {
+    /// Logs the commit, unless nothing else was logged. After an error the transaction is still active. Otherwise
+    /// [`end_committed`](Self::end_committed) must follow.
+    pub fn log_commit(&mut self, system: &System, record: &mut Vec<u8>) -> Result<Option<Lsn>> {
         Record::Commit(self.id()).encode(record);
+        let Some(log) = self.logs[Medium::Logged as usize].as_mut().filter(|log| log.records() > 0) else {
+            return system.store.health.writable().map(|()| None);
+        };
         let room = system.store.room()?;
-        let tail = self.log(system, Need::CleanUp)?.latch(&system.store, &system.undo)?;
+        let tail = log.latch(&system.store, &system.undo)?;
         let mut mtr = Mtr::start(room);
         tail.push(&mut mtr, record);
-        let lsn = mtr.commit();
+        Ok(Some(mtr.commit()))
+    }
+
+    /// Lets other writers see the commit, and releases its locks without waiting for the log.
+    pub fn end_committed(&mut self, system: &System, lsn: Option<Lsn>) -> Ticket {
         let ticket = system.registry.commit(self.id(), lsn, self.settings.durability);
         self.release(system);
-        Ok(ticket)
+        ticket
     }
 
     /// Ends a transaction that has no change left in any page, unless it has ended.
@@ -260,12 +284,17 @@ impl Transaction {
     /// Moves out what a rollback needs, and lets go of the view.
     pub fn detach(&mut self) -> Transaction {
         (self.view, self.is_active) = (None, false);
-        Transaction::new(self.locker.clone(), self.log.take(), self.settings)
+        Transaction {
+            logs: std::mem::take(&mut self.logs),
+            ..Transaction::new(self.locker.clone(), None, self.settings)
+        }
     }
 
     fn release(&mut self, system: &System) {
         system.locks.release_all(&self.locker);
-        self.log.take().into_iter().for_each(|log| system.undo.put_back(log));
+        for medium in Medium::ALL {
+            self.logs[medium as usize].take().into_iter().for_each(|log| system.undo_in(medium).put_back(log));
+        }
         (self.view, self.is_active) = (None, false);
     }
 

@@ -2,7 +2,7 @@
 
 use super::stamp::Stamp;
 use super::system::System;
-use super::undo::{Action, Record};
+use super::undo::{Action, Medium, Record};
 use super::view::View;
 use crate::base::codec::Malformed;
 use crate::base::error::Result;
@@ -74,7 +74,7 @@ impl<'a> Sight<'a> {
     /// walk reaches a committed version. The view keeps purge from the rest.
     #[cold]
     pub fn read_older(&self, tree: &Tree, key: &[u8], value: &mut CellBuf) -> Result<Option<Found>> {
-        let System { store, undo, registry, .. } = self.system;
+        let (System { store, registry, .. }, undo) = (self.system, self.system.undo_in(Medium::of(tree)));
         let _permit = store.permit();
         let leaf = tree.leaf::<Shared<'_>>(store, key)?;
         if !leaf.value(value) {

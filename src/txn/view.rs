@@ -6,7 +6,7 @@ use crate::base::sync::{Arc, OnceLock, Signal};
 
 /// Commits are numbered in order, and a view sees the first so many. While it lives, purge keeps what it can read.
 pub(crate) struct View {
-    pub(super) commits: u64,
+    pub commits: u64,
     /// Every id below this is seen, and none from `end` on.
     first_hidden: u64,
     end: u64,

@@ -89,7 +89,8 @@ fn refusal(error: &Error) -> Option<Refusal> {
 }
 
 fn update(table: &TableHandle, tx: &Txn, key: &Cells, set: &BTreeMap<String, Json>) -> Result<u64> {
-    let columns = table.definition().columns();
+    let definition = table.definition().unwrap();
+    let columns = definition.columns();
     let position = |name: &str| columns.iter().position(|column| column.name() == name).expect("a known column");
     let result = match Vec::from_iter(set)[..] {
         [(name, cell)] => table.set(tx, values(key), name, value(cell)),
@@ -128,7 +129,7 @@ fn scan(table: &TableHandle, tx: &Txn, step: &Read) -> Result<Scan> {
     scan = match (bound(&step.ge, &step.gt), bound(&step.le, &step.lt)) {
         (Bound::Unbounded, Bound::Unbounded) => scan,
         // To a scenario NULL is an ordinary value, but a range has it only if it starts there.
-        (Bound::Unbounded, high) if starts_with_nullable(table.definition(), step.index.as_deref()) => {
+        (Bound::Unbounded, high) if starts_with_nullable(&table.definition().unwrap(), step.index.as_deref()) => {
             scan.range((Bound::Included(vec![Value::Null]), high))
         }
         range => scan.range(range),

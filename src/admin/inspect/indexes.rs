@@ -9,6 +9,7 @@ use super::CheckReport;
 use crate::base::codec::{KeyBuf, Malformed};
 use crate::base::error::Result;
 use crate::base::ids::PageNo;
+use crate::base::progress::Meter;
 use crate::base::sync::Arc;
 use crate::table::open_table::{PRIMARY, Table};
 use crate::table::read;
@@ -26,12 +27,12 @@ impl Digest {
     }
 }
 
-pub(super) fn check(sight: &Sight<'_>, table: &Arc<Table>, report: &mut CheckReport) -> Result<()> {
+pub(super) fn check(sight: &Sight<'_>, table: &Arc<Table>, report: &mut CheckReport, meter: &mut Meter) -> Result<()> {
     let hasher = foldhash::quality::RandomState::default();
-    let expected = digest_rows(sight, table, &hasher)?;
+    let expected = digest_rows(sight, table, &hasher, meter)?;
     report.rows += expected[PRIMARY].0;
     for (index, expected) in expected.into_iter().enumerate().skip(1) {
-        if digest_index(sight, table, index, &hasher)? != expected {
+        if digest_index(sight, table, index, &hasher, meter)? != expected {
             return Err(table.corrupt_index(
                 index,
                 table.trees[index].root,
@@ -44,10 +45,16 @@ pub(super) fn check(sight: &Sight<'_>, table: &Arc<Table>, report: &mut CheckRep
 }
 
 /// Decodes every row, and digests the keys that it should have in each index.
-fn digest_rows(sight: &Sight<'_>, table: &Arc<Table>, hasher: &impl BuildHasher) -> Result<Vec<Digest>> {
+fn digest_rows(
+    sight: &Sight<'_>,
+    table: &Arc<Table>,
+    hasher: &impl BuildHasher,
+    meter: &mut Meter,
+) -> Result<Vec<Digest>> {
     let (mut digests, mut walk, mut key) =
         (vec![Digest::default(); table.trees.len()], Walk::new(PRIMARY), KeyBuf::new());
     while walk.advance(sight, table, Want::Rows)? {
+        meter.tick()?;
         let (row, primary) = (walk.row(table), walk.last_key().unwrap_or_default());
         let damaged = |damage| table.corrupt(PageNo(row.extras.leaf), Malformed(damage));
         for column in 0..table.schema.column_count() {
@@ -64,9 +71,16 @@ fn digest_rows(sight: &Sight<'_>, table: &Arc<Table>, hasher: &impl BuildHasher)
     Ok(digests)
 }
 
-fn digest_index(sight: &Sight<'_>, table: &Arc<Table>, index: usize, hasher: &impl BuildHasher) -> Result<Digest> {
+fn digest_index(
+    sight: &Sight<'_>,
+    table: &Arc<Table>,
+    index: usize,
+    hasher: &impl BuildHasher,
+    meter: &mut Meter,
+) -> Result<Digest> {
     let (mut digest, mut walk, mut previous) = (Digest::default(), Walk::new(index), KeyBuf::new());
     while walk.advance(sight, table, Want::Count)? {
+        meter.tick()?;
         let key = walk.last_key().unwrap_or_default();
         let damaged = |damage| table.corrupt_index(index, walk.leaf(), damage);
         let primary = table.schema.primary_of(index, &key).map_err(damaged)?;

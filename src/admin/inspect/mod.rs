@@ -1,11 +1,14 @@
 //! Verifying a whole database.
 
-mod foreign_keys;
 mod indexes;
 mod pages;
 
 use crate::base::error::Result;
+use crate::base::progress::{OnProgress, Task};
 use crate::db::database::Db;
+use crate::storage::btree::KeyRange;
+use crate::table::open_table::PRIMARY;
+use crate::table::references;
 
 /// What [`Db::check`] went through.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,16 +37,36 @@ impl Db {
     ///
     /// [`Error::Corrupt`](crate::Error::Corrupt) names the file and page of the first damage found.
     pub fn check(&self) -> Result<CheckReport> {
-        let engine = &self.0.engine;
-        let snapshot = self.snapshot(); // Keeps the files of tables that are dropped from here on.
-        let tables: Vec<_> = engine.tables.read().values().cloned().collect();
-        let mut report = CheckReport::default();
+        self.check_with(&OnProgress::default())
+    }
+
+    /// [`check`](Self::check), which reports to `progress`, table by table, and stops if that says so.
+    pub fn check_with(&self, progress: &OnProgress) -> Result<CheckReport> {
+        let (engine, snapshot) = (&self.0.engine, self.snapshot()); // It keeps the files that are dropped from here on.
+        let (sight, mut report) = (snapshot.sight(), CheckReport::default());
         pages::check_undo(&engine.system, &mut report)?;
-        pages::check_table(&engine.system, &engine.dictionary, &mut report)?;
-        for table in tables.iter().filter(|table| table.dropped_by().is_none_or(|id| !snapshot.sight().view.sees(id))) {
-            pages::check_table(&engine.system, table, &mut report)?;
-            indexes::check(&snapshot.sight(), table, &mut report)?;
-            foreign_keys::check(&snapshot.sight(), table)?;
+        pages::check_tree(&engine.system, &engine.dictionary.table, PRIMARY, &mut report)?;
+        for table in engine.catalog.tables_in(sight.view) {
+            let rows = table.rows().estimate(&engine.system.store, &KeyRange::default())?;
+            let passes = (table.trees.len() + table.parents.len()) as u64;
+            let mut meter = progress.start(Task::Check, table.schema.name(), Some(rows.saturating_mul(passes)))?;
+            // Nothing on the disk need match a temporary table.
+            if !table.schema.definition().is_temporary() {
+                (0..table.trees.len())
+                    .try_for_each(|index| pages::check_tree(&engine.system, &table, index, &mut report))?;
+            }
+            indexes::check(&sight, &table, &mut report, &mut meter)?;
+            for link in &table.parents {
+                let parent = link.key.parent()?;
+                references::check(
+                    &sight,
+                    &table,
+                    link,
+                    &*parent.seen_by(sight.view).ok_or_else(|| parent.gone())?,
+                    &mut meter,
+                )?;
+            }
+            meter.finish()?;
             report.tables += 1;
         }
         Ok(report)

@@ -2,11 +2,10 @@
 
 use super::CheckReport;
 use crate::base::codec::{Decoder, Malformed};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::ids::{PageNo, SpaceId};
 use crate::base::sync::Arc;
 use crate::schema::catalog::TableSchema;
-use crate::schema::row::Field;
 use crate::storage::blob::Blobs;
 use crate::storage::page::{Node, Page};
 use crate::storage::space::{PageSet, Space};
@@ -78,23 +77,35 @@ fn walk_undo(
     Ok(())
 }
 
-pub(super) fn check_table(system: &System, table: &Arc<Table>, report: &mut CheckReport) -> Result<()> {
-    let (store, space) = (&system.store, &table.rows().space);
-    report.pages += check_space(store, space, |unclaimed| {
-        if space.id() == SpaceId::SYSTEM {
+/// Checks the file of one index.
+pub(super) fn check_tree(system: &System, table: &Arc<Table>, index: usize, report: &mut CheckReport) -> Result<()> {
+    let (store, tree) = (&system.store, &table.trees[index]);
+    let mut claim_all = |unclaimed: &mut Unclaimed<'_>| {
+        if tree.space.id() == SpaceId::SYSTEM {
             unclaimed.claim(system.counters.page())?;
         }
-        for (index, tree) in table.trees.iter().enumerate() {
-            tree.verify(store, &mut |node| {
-                unclaimed.claim(node.0.id().page)?;
-                if node.level() == 0 {
-                    report.deleted_entries += check_leaf(table, node, index == PRIMARY, unclaimed)?;
-                }
-                Ok(())
-            })?;
+        tree.verify(store, &mut |node| {
+            unclaimed.claim(node.0.id().page)?;
+            if node.level() == 0 {
+                report.deleted_entries += check_leaf(table, node, index == PRIMARY, unclaimed)?;
+            }
+            Ok(())
+        })?;
+        if index == PRIMARY && unclaimed.pages.iter().next().is_some() {
+            claim_for_undo(system, table, unclaimed)
+        } else {
+            Ok(())
         }
-        if unclaimed.pages.iter().next().is_some() { claim_for_undo(system, table, unclaimed) } else { Ok(()) }
+    };
+    let pages = check_space(store, &tree.space, |unclaimed| match claim_all(unclaimed) {
+        // The table has been altered since the check began, and only its new version knows what the new rows own.
+        Err(Error::SchemaChanged { .. }) => {
+            unclaimed.pages = PageSet::default();
+            tree.verify(store, &mut |_| Ok(()))
+        }
+        claimed => claimed,
     })?;
+    report.pages += pages;
     Ok(())
 }
 
@@ -119,10 +130,8 @@ fn long_values(store: &Store, table: &Arc<Table>, version: Found, row: &mut RowB
         return Ok(Vec::new());
     }
     let mut firsts = Vec::from_iter(row.fetch_if_needed(store, table, version, &|_| false)?);
-    for column in (0..table.schema.column_count()).filter(|_| TableSchema::has_long(row.body())) {
-        if let Field::Long(long) = row.borrow(table).field(column)? {
-            firsts.push(long.page);
-        }
+    if TableSchema::has_long(row.body()) {
+        firsts.extend(row.borrow(table).long_refs()?.map(|long| long.page));
     }
     Ok(firsts)
 }

@@ -5,6 +5,7 @@ mod latch;
 mod signal;
 mod turn;
 
+pub(crate) use arc_swap::{ArcSwapOption, Guard as Loaded};
 pub(crate) use backoff::Backoff;
 pub(crate) use crossbeam_utils::CachePadded;
 pub(crate) use latch::{Latch, Version};
@@ -14,6 +15,15 @@ pub(crate) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, A
 pub(crate) use std::sync::{Arc, OnceLock, Weak, mpsc};
 pub(crate) use std::thread;
 pub(crate) use turn::Turn;
+
+/// Runs a closure when it is dropped.
+pub(crate) struct OnDrop<F: FnMut()>(pub F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        (self.0)();
+    }
+}
 
 /// A small number that tells this thread from the others, to spread them over stripes.
 #[inline]

@@ -1,4 +1,6 @@
-//! Waking one thread that sleeps until there is something to do.
+//! Waking one thread or task that sleeps until there is something to do.
+
+use std::task::{Context, Poll, Waker};
 
 use super::Ordering::SeqCst;
 use super::{AtomicU8, Condvar, Mutex};
@@ -11,7 +13,7 @@ const URGED: u8 = 2;
 #[derive(Default)]
 pub(crate) struct Signal {
     raised: AtomicU8,
-    mutex: Mutex<()>,
+    task: Mutex<Option<Waker>>,
     condvar: Condvar,
 }
 
@@ -34,21 +36,28 @@ impl Signal {
     }
 
     pub fn sleep(&self) {
-        self.condvar.wait_while(&mut self.mutex.lock(), |()| self.raised.load(SeqCst) == 0);
+        self.condvar.wait_while(&mut self.task.lock(), |_| self.raised.load(SeqCst) == 0);
     }
 
     /// Returns false if the deadline came first.
     pub fn nap(&self, deadline: Instant) -> bool {
-        let calm = |(): &mut ()| self.raised.load(SeqCst) & URGED == 0;
-        !self.condvar.wait_while_until(&mut self.mutex.lock(), calm, deadline).timed_out()
+        let calm = |_: &mut _| self.raised.load(SeqCst) & URGED == 0;
+        !self.condvar.wait_while_until(&mut self.task.lock(), calm, deadline).timed_out()
+    }
+
+    /// [`sleep`](Self::sleep) for a task. Whoever raises the signal then runs its waker, and so must hold no lock.
+    pub fn poll(&self, context: &mut Context<'_>) -> Poll<()> {
+        let _earlier = self.task.lock().replace(context.waker().clone());
+        if self.raised.load(SeqCst) == 0 { Poll::Pending } else { Poll::Ready(()) }
     }
 
     #[inline]
     fn raise(&self, bits: u8) {
         if self.raised.load(SeqCst) & bits != bits {
             self.raised.fetch_or(bits, SeqCst);
-            drop(self.mutex.lock());
+            let task = self.task.lock().take();
             self.condvar.notify_all();
+            task.into_iter().for_each(Waker::wake);
         }
     }
 }

@@ -1,5 +1,4 @@
 //! Table definitions, and the immutable schemas that turn values into a table's keys and rows.
-#![allow(dead_code, unused_imports, reason = "the engine does not change schemas yet")]
 
 mod admit;
 mod alter;

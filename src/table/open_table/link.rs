@@ -1,86 +1,56 @@
-//! A foreign key, resolved against its two tables.
+//! One end of a foreign key.
+//!
+//! It names the table at the other end, but no version of it. So a table's neighbours need new versions only when a
+//! foreign key itself changes.
 
-use super::Table;
+use super::lineage::Lineage;
 use crate::base::error::{Error, Result};
-use crate::base::sync::{Arc, AtomicBool, OnceLock, Ordering::SeqCst, RwLock, Weak};
-use crate::schema::catalog::ForeignKey;
-
-pub(crate) struct LinkShape {
-    pub child_index: usize,
-    pub child_columns: Box<[usize]>,
-    pub parent_index: usize,
-    pub parent_columns: Box<[usize]>,
-}
+use crate::base::sync::{Arc, Weak};
+use crate::schema::catalog::{ForeignKey, LinkEnd};
+use crate::schema::value::ValueRef;
 
 pub(crate) struct Link {
+    pub key: Arc<Reference>,
+    /// The index and the columns in this table.
+    pub end: LinkEnd,
+}
+
+/// A foreign key and its two tables. Tables may refer to each other, so neither is kept alive.
+pub(crate) struct Reference {
     pub def: ForeignKey,
-    pub shape: LinkShape,
-    // Tables may refer to each other, so neither keeps the other alive.
-    pub child: Weak<Table>,
-    pub parent: Weak<Table>,
+    pub child_name: String,
+    child: Weak<Lineage>,
+    parent: Weak<Lineage>,
 }
 
-/// The foreign keys that start and end at one table.
-#[derive(Default)]
-pub(crate) struct Links {
-    /// Set before anyone can write to the table.
-    parents: OnceLock<Box<[Arc<Link>]>>,
-    children: RwLock<Arc<[Arc<Link>]>>,
-    has_children: AtomicBool,
-}
-
-impl Links {
-    #[inline]
-    pub fn parents(&self) -> &[Arc<Link>] {
-        self.parents.get().map_or(&[], |links| links)
+impl Reference {
+    pub fn new(def: ForeignKey, child: &Arc<Lineage>, parent: &Arc<Lineage>) -> Arc<Reference> {
+        let child_name = child.name.clone();
+        Arc::new(Reference { def, child_name, child: Arc::downgrade(child), parent: Arc::downgrade(parent) })
     }
 
-    /// A child table may be created at any time. So ask after writing the parent's row, which its rows then wait for.
-    #[inline]
-    pub fn children(&self) -> Option<Arc<[Arc<Link>]>> {
-        self.has_children.load(SeqCst).then(|| self.children.read().clone())
+    pub fn child(&self) -> Result<Arc<Lineage>> {
+        self.child.upgrade().ok_or_else(|| Error::NoSuchTable { table: self.child_name.clone() })
     }
 
-    fn edit_children(&self, edit: impl FnOnce(&mut Vec<Arc<Link>>)) {
-        let mut children = self.children.write();
-        let mut edited = children.to_vec();
-        edit(&mut edited);
-        self.has_children.store(!edited.is_empty(), SeqCst);
-        *children = edited.into();
+    pub fn parent(&self) -> Result<Arc<Lineage>> {
+        self.parent.upgrade().ok_or_else(|| Error::NoSuchTable { table: self.def.parent().into() })
     }
-}
 
-/// Resolves a new table's foreign keys. Its parents hear of them only at [`attach`].
-pub(crate) fn resolve(child: &Arc<Table>, find: impl Fn(&str) -> Option<Arc<Table>>) -> Result<()> {
-    let resolve = |def: &ForeignKey| {
-        let parent = find(def.parent()).ok_or_else(|| Error::InvalidDefinition {
-            table: child.name(),
-            reason: format!("foreign key {:?} refers to table {:?}, which does not exist", def.name(), def.parent()),
-        })?;
-        child.schema.check_link(def, &parent.schema)?;
-        let (own, theirs) = (child.schema.child_end(def)?, parent.schema.parent_end(def)?);
-        let shape = LinkShape {
-            child_index: own.index,
-            child_columns: own.columns,
-            parent_index: theirs.index,
-            parent_columns: theirs.columns,
-        };
-        Ok(Arc::new(Link { def: def.clone(), shape, child: Arc::downgrade(child), parent: Arc::downgrade(&parent) }))
-    };
-    let links = child.schema.definition().foreign_keys().iter().map(resolve).collect::<Result<_>>()?;
-    child.links.parents.get_or_init(|| links);
-    Ok(())
-}
-
-pub(crate) fn attach(child: &Table) {
-    for link in child.links.parents() {
-        link.parent.upgrade().inspect(|parent| parent.links.edit_children(|children| children.push(link.clone())));
+    /// Each version of a child resolves its keys anew, while the parent keeps those that it has.
+    pub fn is(&self, other: &Reference) -> bool {
+        self.child.ptr_eq(&other.child) && self.def.name() == other.def.name()
     }
-}
 
-pub(crate) fn detach(child: &Table) {
-    for link in child.links.parents() {
-        let others = |children: &mut Vec<_>| children.retain(|other| !Arc::ptr_eq(other, link));
-        link.parent.upgrade().inspect(|parent| parent.links.edit_children(others));
+    #[cold]
+    pub fn violated(&self, reason: String) -> Error {
+        Error::ForeignKey { table: self.child_name.clone(), foreign_key: self.def.name().into(), reason }
+    }
+
+    /// `problem` is that of the parent row with `values`.
+    #[cold]
+    pub fn violated_by(&self, values: &[ValueRef<'_>], problem: &str) -> Error {
+        let values: Vec<_> = values.iter().map(ValueRef::to_string).collect();
+        self.violated(format!("row ({}) of table {:?} {problem}", values.join(", "), self.def.parent()))
     }
 }

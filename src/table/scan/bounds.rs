@@ -8,11 +8,19 @@ use crate::schema::catalog::TableSchema;
 use crate::schema::key::successor;
 use crate::schema::value::{ValueRef, Values};
 use crate::storage::btree::{Direction, KeyRange};
+use crate::table::open_table::Table;
 
 #[inline]
 pub(crate) fn keys_with_prefix(prefix: KeyBuf) -> KeyRange {
     let mut end = prefix.clone();
     KeyRange { end: successor(&mut end).then_some(end), start: prefix }
+}
+
+/// The entries of an index that start with `values`.
+#[inline]
+pub(crate) fn entries_with(table: &Table, index: usize, values: &[ValueRef<'_>]) -> Result<KeyRange> {
+    let mut prefix = KeyBuf::new();
+    table.schema.search_key(index, 0, values, &mut prefix).map(|()| keys_with_prefix(prefix))
 }
 
 /// The part of an index that a scan covers. Each call narrows it.

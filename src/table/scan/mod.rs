@@ -7,5 +7,5 @@
 mod bounds;
 mod walk;
 
-pub(crate) use bounds::{Bounds, keys_with_prefix};
+pub(crate) use bounds::{Bounds, entries_with, keys_with_prefix};
 pub(crate) use walk::{Walk, Want};

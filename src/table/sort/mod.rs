@@ -4,8 +4,6 @@
 //! At the end the buffer is freed, and the same budget pays for a block of each run that is being merged. If there are
 //! more runs than that, passes merge them into fewer first. So memory does not depend on the number of entries.
 
-#![allow(dead_code)]
-
 mod buffer;
 mod merge;
 mod runs;

@@ -11,11 +11,11 @@ use crate::base::sync::Arc;
 use crate::schema::value::{Value, ValueRef};
 use crate::storage::btree::KeyRange;
 use crate::table::open_table::Table;
-use crate::table::open_table::link::Link;
+use crate::table::open_table::link::Reference;
 use crate::table::session::Session;
 use crate::txn::lock::LockMode;
 use crate::txn::system::System;
-use crate::txn::undo::{Action, Record};
+use crate::txn::undo::{Action, Medium, Record};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Side {
@@ -28,14 +28,19 @@ struct End {
     table: Arc<Table>,
     index: usize,
     side: Side,
-    link: Arc<Link>,
+    key: Arc<Reference>,
 }
 
 /// Checks the newest state, under locks.
 pub(crate) fn check_deferred(system: &System, session: &mut Session) -> Result<()> {
-    let ends: Vec<_> = session.written_tables().flat_map(ends_in).collect();
-    let (mut changes, mut bytes) = (session.trx.own_changes(), Vec::new());
-    while let Some(Record::Change { tree, action, .. }) = changes.previous(&system.store, &system.undo, &mut bytes)? {
+    let written = session.written_tables().filter_map(|lineage| session.newest(lineage));
+    let ends: Vec<_> = written.flat_map(|table| ends_in(&table)).collect();
+    system.media().iter().try_for_each(|&medium| check_changes(system, session, medium, &ends))
+}
+
+fn check_changes(system: &System, session: &mut Session, medium: Medium, ends: &[End]) -> Result<()> {
+    let (undo, mut changes, mut bytes) = (system.undo_in(medium), session.trx.own_changes(medium), Vec::new());
+    while let Some(Record::Change { tree, action, .. }) = changes.previous(&system.store, undo, &mut bytes)? {
         let (key, side) = match action {
             Action::Replaced { key, deleted: true, .. } => (key, Side::Parent),
             Action::Replaced { key, old, .. } if old.was_deleted() => (key, Side::Child),
@@ -43,23 +48,26 @@ pub(crate) fn check_deferred(system: &System, session: &mut Session) -> Result<(
             _ => continue,
         };
         for end in ends.iter().filter(|end| end.side == side && end.table.trees[end.index].id == tree.id) {
-            Writer::with(system, session, &end.table, LockMode::Shared, |writer| writer.check_end(end, key))?;
+            Writer::with(system, session, &end.table.lineage()?, LockMode::Shared, |writer| {
+                writer.check_end(end, key)
+            })?;
         }
     }
     Ok(())
 }
 
 fn ends_in(table: &Arc<Table>) -> Vec<End> {
-    let children = table.links.children().unwrap_or_default();
-    let as_child = table.links.parents().iter().map(|link| (link, link.shape.child_index, Side::Child));
-    let as_parent = children.iter().map(|link| (link, link.shape.parent_index, Side::Parent));
-    let deferred = as_child.chain(as_parent).filter(|(link, ..)| link.def.is_deferred());
-    deferred.map(|(link, index, side)| End { table: table.clone(), index, side, link: link.clone() }).collect()
+    let as_child = table.parents.iter().map(|link| (link, Side::Child));
+    let as_parent = table.children.iter().map(|link| (link, Side::Parent));
+    let deferred = as_child.chain(as_parent).filter(|(link, _)| link.key.def.is_deferred());
+    deferred
+        .map(|(link, side)| End { table: table.clone(), index: link.end.index, side, key: link.key.clone() })
+        .collect()
 }
 
 impl Writer<'_> {
-    fn check_end(&mut self, End { table, index, side, link }: &End, key: &[u8]) -> Result<()> {
-        let values = table.schema.key_values(*index, key, link.shape.child_columns.len());
+    fn check_end(&mut self, End { table, index, side, key: link }: &End, key: &[u8]) -> Result<()> {
+        let values = table.schema.key_values(*index, key, link.def.columns().len());
         let values = values.map_err(|damage| table.corrupt_index(*index, table.trees[*index].root, damage))?;
         let values: KeyValues<'_> = values.iter().map(Value::as_ref).collect();
         match side {

@@ -58,7 +58,7 @@ impl Writer<'_> {
         let (system, table, tree) = (self.system, self.table, &self.table.trees[index]);
         let need = if matches!(change, Change::Delete) { Need::CleanUp } else { Need::Ordinary };
         loop {
-            let undo = Some((self.session.trx.log(system, need)?.end(), self.session.trx.sequence()))
+            let undo = Some((self.session.trx.log(system, tree, need)?.end(), self.session.trx.sequence()))
                 .filter(|_| index == PRIMARY);
             let room = system.store.room()?;
             let leaf = tree.leaf::<Exclusive<'_>>(&system.store, key)?;
@@ -94,9 +94,9 @@ impl Writer<'_> {
                 tree.split(&system.store, key, value.len(), need)?;
             } else if !trx.describe(tree, action, record) {
                 drop((leaf, room));
-                trx.extend_log(system, need)?;
+                trx.extend_log(system, tree, need)?;
             } else {
-                let tail = trx.latch_tail(system)?;
+                let tail = trx.latch_tail(system, tree)?;
                 let mut mtr = Mtr::start(room);
                 leaf.put(&mut mtr, replaced, value);
                 tail.push(&mut mtr, record);

@@ -5,7 +5,7 @@ use super::locking::{Attempt, Gaps, Hit, Locking, WhenBusy};
 use crate::base::codec::{KeyBuf, Malformed};
 use crate::base::error::Result;
 use crate::storage::btree::{Direction, KeyRange};
-use crate::table::open_table::PRIMARY;
+use crate::table::open_table::{PRIMARY, Table};
 use crate::table::read::Entry;
 use crate::table::row::RowBuf;
 use crate::txn::lock::LockMode;
@@ -53,6 +53,11 @@ impl Writer<'_> {
     fn take_locked(&mut self, found: Found, row: &mut RowBuf) -> Result<()> {
         row.cell.set(&self.buffers.replaced);
         row.complete(&self.system.store, self.table, found)
+    }
+
+    /// Refuses to go on with a scan that began in a version of the table which is too unlike this one.
+    pub fn follow_scan(&self, begun_in: &Table, index: usize) -> Result<()> {
+        if begun_in.scans_like(self.table, index) { Ok(()) } else { Err(self.session.scan_overtaken(begun_in)) }
     }
 
     /// Locks the scan's next row, reads its newest version into `row`, and returns its key in the index.

@@ -9,12 +9,14 @@ mod entry;
 mod locking;
 mod locking_scan;
 mod parents;
+mod reindex;
 mod rows;
 mod unique;
 
 use std::cell::Cell;
 
 use super::open_table::Table;
+use super::open_table::lineage::{Lineage, Version};
 use super::row::RowBuf;
 use super::session::Session;
 use crate::base::error::Result;
@@ -64,16 +66,16 @@ impl Buffers {
 }
 
 impl Writer<'_> {
-    /// Runs `work`, which locks rows of `table` in `mode` at most, and then the cascades that it has set off.
+    /// Runs `work`, which locks rows of a table in `mode` at most, and then the cascades that it has set off.
     #[inline]
     pub fn with<T>(
         system: &System,
         session: &mut Session,
-        table: &Arc<Table>,
+        lineage: &Arc<Lineage>,
         mode: LockMode,
         work: impl FnOnce(&mut Writer<'_>) -> Result<T>,
     ) -> Result<T> {
-        session.enter(system, table, mode)?;
+        let table = &*session.enter(system, lineage, mode)?;
         Buffers::with(|buffers| {
             let mut writer = Writer { system, session, table, buffers };
             let result = work(&mut writer)?;
@@ -84,9 +86,20 @@ impl Writer<'_> {
         })
     }
 
-    /// The same call's access to another table.
-    fn on<'b>(&'b mut self, table: &'b Arc<Table>, mode: LockMode) -> Result<Writer<'b>> {
-        self.session.enter(self.system, table, mode)?;
-        Ok(Writer { system: self.system, session: self.session, table, buffers: self.buffers })
+    /// Takes the intention lock on another table, and returns its version.
+    fn enter(&mut self, lineage: &Arc<Lineage>, mode: LockMode) -> Result<Version> {
+        self.session.enter(self.system, lineage, mode)
+    }
+
+    /// The same call's access to a table that it has entered.
+    fn on<'b>(&'b mut self, table: &'b Arc<Table>) -> Writer<'b> {
+        Writer { system: self.system, session: self.session, table, buffers: self.buffers }
+    }
+}
+
+impl<'a> Writer<'a> {
+    #[inline(always)]
+    pub fn table(&self) -> &'a Arc<Table> {
+        self.table
     }
 }

@@ -1,33 +1,33 @@
-//! Writing a row across all of its table's indexes.
+//! Inserting, changing and deleting a row.
 
 use std::mem;
 
+use smallvec::SmallVec;
+
 use super::Writer;
-use super::entry::{Change, Expect, Outcome};
-use crate::base::codec::{KeyBuf, Malformed};
+use super::entry::{Change, Expect};
+use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
-use crate::base::ids::PageNo;
 use crate::base::limits::MAX_KEY_BYTES;
 use crate::schema::catalog::TableSchema;
-use crate::schema::row::{Field, Fields, LongRef};
-use crate::schema::value::ValueRef;
-use crate::storage::page::MAX_CELL;
+use crate::schema::row::{Field, Fields};
+use crate::schema::value::{FromValue, ValueRef};
+use crate::table::new_row;
 use crate::table::open_table::PRIMARY;
-use crate::table::open_table::link::Link;
+use crate::table::open_table::link::Reference;
 use crate::table::row::RowRef;
 use crate::table::version::RowVersion;
 use crate::txn::lock::LockMode;
-use crate::txn::stamp::Stamp;
 use crate::txn::versions::Found;
 
 /// A row as it is to be.
 #[derive(Clone, Copy)]
 pub(super) struct NewRow<'a> {
-    key: &'a [u8],
+    pub key: &'a [u8],
     /// It may refer to long values that the row has already.
-    stored: &'a [Field<'a>],
+    pub stored: &'a [Field<'a>],
     /// The same, but with the values of every index's columns at hand.
-    keyed: &'a [Field<'a>],
+    pub keyed: &'a [Field<'a>],
 }
 
 impl<'a> NewRow<'a> {
@@ -44,13 +44,30 @@ impl<'a> NewRow<'a> {
 }
 
 impl Writer<'_> {
-    /// Inserts, updates or upserts a whole row, as `expect` says.
-    pub fn put(&mut self, values: &[ValueRef<'_>], expect: Expect) -> Result<()> {
-        let (schema, mut fields, mut key) = (&self.table.schema, Fields::new(), KeyBuf::new());
-        schema.admit_row(values, &mut fields)?;
-        schema.row_key(PRIMARY, &fields, &[], &mut key)?;
+    /// Inserts, updates or upserts a whole row, as `expect` says. Returns its auto-increment value or its row id.
+    #[inline]
+    pub fn put(&mut self, values: &[ValueRef<'_>], expect: Expect) -> Result<Option<u64>> {
+        if expect == Expect::Absent {
+            return self.put_whole(values, expect);
+        }
+        if self.table.schema.row_id().is_some() {
+            let table = self.table.name();
+            return Err(Error::misuse(format!(
+                "table {table:?} has no primary key; use `set` or `modify` with a row id"
+            )));
+        }
+        match values.iter().any(|value| matches!(value, ValueRef::Unchanged)) {
+            true => self.put_some(values, expect),
+            false => self.put_whole(values, expect),
+        }
+    }
+
+    fn put_whole(&mut self, values: &[ValueRef<'_>], expect: Expect) -> Result<Option<u64>> {
+        let (table, mut fields, mut key) = (self.table, Fields::new(), KeyBuf::new());
+        let auto = new_row::admit(&self.system.store, table, values, expect != Expect::Present, &mut fields)?;
+        table.schema.row_key(PRIMARY, &fields, &[], &mut key)?;
         let new = NewRow { key: &key, stored: &fields, keyed: &fields };
-        if !self.table.links.parents().is_empty() {
+        if !table.parents.is_empty() {
             // Only the keys that change are checked, and before anything is written, so the old row comes first.
             let old = if expect == Expect::Absent { None } else { self.lock_existing(&key)? };
             match old {
@@ -64,23 +81,54 @@ impl Writer<'_> {
             }
         }
         let old = self.put_row(new, expect)?;
-        self.follow_up(old.map(|old| (new.key, old)), Some(new))
+        self.follow_up(old.map(|old| (new.key, old)), Some(new)).map(|()| auto)
+    }
+
+    /// Updates or upserts a row of which some columns are to stay as they are.
+    fn put_some(&mut self, values: &[ValueRef<'_>], expect: Expect) -> Result<Option<u64>> {
+        let (schema, start) = (&self.table.schema, self.session.trx.sequence());
+        schema.check_count(values.len())?;
+        let auto = schema.auto().map(|auto| values[auto.column]);
+        if expect == Expect::Either && matches!(auto, Some(ValueRef::Auto | ValueRef::Default)) {
+            return self.put_whole(values, Expect::Absent);
+        }
+        let (key, auto) = (self.key_of(values)?, auto.and_then(u64::from_value));
+        if expect == Expect::Present {
+            return self.replace(&key, values).map(|()| auto);
+        }
+        loop {
+            if let Some(found) = self.lock_existing(&key)? {
+                return self.change(&key, found, values.iter().copied().enumerate(), None).map(|()| auto);
+            }
+            match self.put_whole(values, Expect::Absent) {
+                // Another transaction has inserted it since.
+                Err(Error::Duplicate { index, .. }) if index == schema.indexes()[PRIMARY].name => {
+                    self.session.trx.roll_back_to(self.system, start)?
+                }
+                inserted => return inserted,
+            }
+        }
+    }
+
+    /// The primary key of a whole row.
+    fn key_of(&self, values: &[ValueRef<'_>]) -> Result<KeyBuf> {
+        let (schema, mut key) = (&self.table.schema, KeyBuf::new());
+        let parts = schema.indexes()[PRIMARY].columns().iter().map(|&column| schema.admit(column, values[column]));
+        schema.primary_key(&parts.collect::<Result<SmallVec<[_; 4]>>>()?, &mut key).map(|()| key)
     }
 
     /// Replaces the row that has `key` with `values`, which may have another.
     pub fn replace(&mut self, key: &[u8], values: &[ValueRef<'_>]) -> Result<()> {
-        let mut fields = Fields::new();
-        self.table.schema.admit_row(values, &mut fields)?;
-        let found = self.lock_row(key, LockMode::Exclusive)?.ok_or_else(|| self.table.no_such_row(key))?;
-        self.with_replaced_row(found, |this, old| this.rewrite(key, old, &fields, &fields, None)).map(drop)
+        self.table.schema.check_count(values.len())?;
+        self.set_each(key, values.iter().copied().enumerate())
     }
 
     pub fn update_if(&mut self, values: &[ValueRef<'_>], version: RowVersion) -> Result<()> {
-        let (schema, mut fields, mut key) = (&self.table.schema, Fields::new(), KeyBuf::new());
-        schema.admit_row(values, &mut fields)?;
-        schema.row_key(PRIMARY, &fields, &[], &mut key)?;
-        self.require_version(&key, version)?;
-        self.put(values, Expect::Present)
+        self.table.schema.check_count(values.len())?;
+        if self.table.schema.row_id().is_none() {
+            self.require_version(&self.key_of(values)?, version)?;
+        }
+        self.put(values, Expect::Present).map(drop)
     }
 
     /// Locks a row, and fails unless it has `version`.
@@ -94,21 +142,38 @@ impl Writer<'_> {
 
     /// Changes one column.
     pub fn set(&mut self, key: &[u8], column: usize, value: ValueRef<'_>) -> Result<()> {
-        let value = self.table.schema.admit(column, value)?;
-        let found = self.lock_row(key, LockMode::Exclusive)?.ok_or_else(|| self.table.no_such_row(key))?;
-        self.with_replaced_row(found, |this, old| this.set_columns(key, old, &[(column, value)], None)).map(drop)
+        self.set_each(key, [(column, value)].into_iter())
     }
 
-    /// Gives a locked row some admitted values. Its other long values are neither read nor written.
-    pub(super) fn set_columns(
+    fn set_each<'v>(&mut self, key: &[u8], changes: impl Iterator<Item = (usize, ValueRef<'v>)>) -> Result<()> {
+        let found = self.lock_row(key, LockMode::Exclusive)?.ok_or_else(|| self.table.no_such_row(key))?;
+        self.change(key, found, changes, None)
+    }
+
+    /// Gives some values to the row that has just been locked. Its other long values are neither read nor written.
+    pub(super) fn change<'v>(
+        &mut self,
+        key: &[u8],
+        found: Found,
+        changes: impl Iterator<Item = (usize, ValueRef<'v>)>,
+        cause: Option<&Reference>,
+    ) -> Result<()> {
+        let (store, table) = (&self.system.store, self.table);
+        let changes = changes.filter(|(_, value)| !matches!(value, ValueRef::Unchanged));
+        let changes = changes.map(|(column, value)| Ok((column, new_row::admit_one(store, table, column, value)?)));
+        let changes: SmallVec<[_; 8]> = changes.collect::<Result<_>>()?;
+        self.with_replaced_row(found, |this, old| this.set_columns(key, old, &changes, cause)).map(drop)
+    }
+
+    fn set_columns(
         &mut self,
         key: &[u8],
         old: RowRef<'_>,
         changes: &[(usize, ValueRef<'_>)],
-        cause: Option<&Link>,
+        cause: Option<&Reference>,
     ) -> Result<()> {
         let (schema, mut stored) = (&self.table.schema, Fields::new());
-        (0..schema.column_count()).try_for_each(|column| old.field(column).map(|field| stored.push(field)))?;
+        (0..schema.field_count()).try_for_each(|column| old.field(column).map(|field| stored.push(field)))?;
         changes.iter().for_each(|&(column, value)| stored[column] = Field::Value(value));
         if !TableSchema::has_long(old.body()) {
             return self.rewrite(key, old, &stored, &stored, cause);
@@ -129,7 +194,7 @@ impl Writer<'_> {
         old: RowRef<'_>,
         stored: &[Field<'_>],
         keyed: &[Field<'_>],
-        cause: Option<&Link>,
+        cause: Option<&Reference>,
     ) -> Result<()> {
         let mut key = KeyBuf::new();
         self.table.schema.row_key(PRIMARY, keyed, &[], &mut key)?;
@@ -156,96 +221,16 @@ impl Writer<'_> {
     /// Writes the clustered entry, and returns the one that it replaced.
     fn put_row(&mut self, new: NewRow<'_>, expect: Expect) -> Result<Option<Found>> {
         let mut body = mem::take(&mut self.buffers.body);
-        let spilled = self.encode(new.stored, MAX_CELL - new.key.len() - Stamp::ROW_LEN, &mut body)?;
+        let (table, system, trx) = (self.table, self.system, &mut self.session.trx);
+        let store = |bytes: &[u8]| trx.create_blob(system, table.rows(), bytes);
+        body.clear();
+        let spilled = new_row::encode(table, new.key, new.stored, &mut body, store)?;
         let outcome = self.write(PRIMARY, new.key, Change::Put { body: &body, spilled }, expect)?;
         self.buffers.body = body;
         match expect {
             _ if outcome.written => Ok(outcome.found),
-            Expect::Absent => Err(self.duplicate(PRIMARY, new.key)),
+            Expect::Absent => Err(self.table.duplicate(PRIMARY, new.key)),
             _ => Err(self.table.no_such_row(new.key)),
         }
-    }
-
-    /// Replaces `body` with one of at most `budget` bytes. Returns whether that is only a reference to the real one.
-    fn encode(&mut self, fields: &[Field<'_>], budget: usize, body: &mut Vec<u8>) -> Result<bool> {
-        let (table, system, trx) = (self.table, self.system, &mut self.session.trx);
-        let mut store =
-            |bytes: &[u8]| Ok(LongRef { page: trx.create_blob(system, table.rows(), bytes)?, len: bytes.len() as u32 });
-        body.clear();
-        table.schema.encode_body(fields, budget, body, &mut store)?;
-        let spills = body.len() > budget;
-        if spills {
-            *body = store(body)?.to_bytes().into();
-        }
-        Ok(spills)
-    }
-
-    /// Lends the row in the `replaced` buffer, with the long values of its keys. Returns where a spilled body was.
-    pub(super) fn with_replaced_row(
-        &mut self,
-        found: Found,
-        work: impl FnOnce(&mut Self, RowRef<'_>) -> Result<()>,
-    ) -> Result<Option<PageNo>> {
-        let (table, mut row) = (self.table, self.buffers.old_rows.pop().unwrap_or_default());
-        mem::swap(&mut row.cell, &mut self.buffers.replaced);
-        let is_keyed = |column| table.schema.indexes().iter().any(|index| index.columns().contains(&column));
-        let spill = row.fetch_if_needed(&self.system.store, table, found, &is_keyed)?;
-        work(self, row.borrow(table))?;
-        self.buffers.old_rows.push(row);
-        Ok(spill)
-    }
-
-    /// Brings the secondary indexes, the long values and the children into line with a row that has just been written.
-    fn follow_up(&mut self, old: Option<(&[u8], Found)>, new: Option<NewRow<'_>>) -> Result<()> {
-        self.session.note_written(self.table);
-        let Some((key, old)) = old else { return self.reindex(None, new) };
-        let spill = self.with_replaced_row(old, |this, old| {
-            this.reindex(Some((key, old)), new)?;
-            this.retire_long_values(old, new)?;
-            this.follow_children(old, new)
-        })?;
-        spill.map_or(Ok(()), |page| self.session.trx.retire_blob(self.system, self.table.rows(), page))
-    }
-
-    fn reindex(&mut self, old: Option<(&[u8], RowRef<'_>)>, new: Option<NewRow<'_>>) -> Result<()> {
-        let (table, mut old_key, mut new_key) = (self.table, KeyBuf::new(), KeyBuf::new());
-        for index in PRIMARY + 1..table.trees.len() {
-            let columns = table.schema.indexes()[index].columns();
-            if old.zip(new).is_some_and(|((primary, old), new)| primary == new.key && new.keeps(old, columns)) {
-                continue;
-            }
-            let unique_len =
-                new.map(|new| table.schema.row_key(index, new.keyed, new.key, &mut new_key)).transpose()?;
-            let expect_written = |outcome: Outcome| match outcome.written {
-                true => Ok(()),
-                false => {
-                    Err(table.corrupt_index(index, outcome.leaf, Malformed("the index does not agree with its table")))
-                }
-            };
-            if let Some((primary, old)) = old {
-                old.key_in(index, primary, &mut old_key)?;
-                expect_written(self.write(index, &old_key, Change::Delete, Expect::Present)?)?;
-            }
-            match unique_len {
-                Some(Some(len)) => expect_written(self.add_unique(index, &new_key, len)?)?,
-                Some(None) => expect_written(self.write(index, &new_key, Change::ADD_ENTRY, Expect::Absent)?)?,
-                None => {}
-            }
-        }
-        Ok(())
-    }
-
-    fn retire_long_values(&mut self, old: RowRef<'_>, new: Option<NewRow<'_>>) -> Result<()> {
-        if !TableSchema::has_long(old.body()) {
-            return Ok(());
-        }
-        for column in 0..self.table.schema.column_count() {
-            if let field @ Field::Long(long) = old.field(column)?
-                && new.is_none_or(|new| new.stored[column] != field)
-            {
-                self.session.trx.retire_blob(self.system, self.table.rows(), long.page)?;
-            }
-        }
-        Ok(())
     }
 }

@@ -9,7 +9,7 @@ use std::hash::BuildHasher;
 use super::Writer;
 use super::entry::{Change, Expect, Outcome};
 use super::locking::{Attempt, Locking};
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::storage::btree::Direction;
 use crate::table::scan::keys_with_prefix;
 
@@ -18,7 +18,7 @@ impl Writer<'_> {
     pub(super) fn add_unique(&mut self, index: usize, key: &[u8], unique_len: usize) -> Result<Outcome> {
         let value = &key[..unique_len];
         self.with_unique_value(index, value, Locking::CHECK, |this, is_taken| match is_taken {
-            true => Err(this.duplicate(index, value)),
+            true => Err(this.table.duplicate(index, value)),
             false => this.try_write(index, key, Change::ADD_ENTRY, Expect::Absent),
         })
     }
@@ -41,15 +41,5 @@ impl Writer<'_> {
                 Attempt::Done(hit) => then(this, hit.is_some()),
             }
         })
-    }
-
-    #[cold]
-    pub(super) fn duplicate(&self, index: usize, key: &[u8]) -> Error {
-        let schema = &self.table.schema;
-        Error::Duplicate {
-            table: self.table.name(),
-            index: schema.indexes()[index].name.clone(),
-            key: schema.describe_key(index, key),
-        }
     }
 }

@@ -72,6 +72,10 @@ impl Locker {
         self.state.lock().intentions.iter().rfind(|(noted, _)| *noted == table).map(|&(_, mode)| mode)
     }
 
+    pub fn is_cancelled(&self) -> bool {
+        self.state.lock().cancelled
+    }
+
     /// Ends its wait for a lock, and any later one.
     pub fn cancel(&self) {
         let mut state = self.state.lock();

@@ -21,9 +21,9 @@ impl LockName {
         LockName { tree, key: KeyBuf::from_slice(key) }
     }
 
-    /// A whole table, by its clustered tree. No row has the empty key.
-    pub fn table(rows: TreeId) -> LockName {
-        LockName::new(rows, &[])
+    /// A whole table, by an id that no tree has.
+    pub fn table(id: TreeId) -> LockName {
+        LockName::new(id, &[])
     }
 
     /// What a transaction is taken to hold until it ends, so that others can wait for that.

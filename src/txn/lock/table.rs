@@ -135,10 +135,12 @@ impl LockTable {
             let (queue, signal) = match obstacle {
                 Obstacle::Queue(signal) => (name.clone(), signal),
                 Obstacle::RangeOf(_, _) if !ask.waits => (name.clone(), None),
-                Obstacle::RangeOf(owner, passage) => match self.queue_for_end(me, &owner, (name.clone(), passage)) {
-                    Some(signal) => (LockName::end_of(owner.id), Some(signal)),
-                    None => continue,
-                },
+                Obstacle::RangeOf(owner, passage) => {
+                    match self.queue_for_end(me, &owner, Some((name.clone(), passage))) {
+                        Some(signal) => (LockName::end_of(owner.id), Some(signal)),
+                        None => continue,
+                    }
+                }
             };
             return Some(Blocked { about: name, ask, queue, signal });
         }
@@ -163,14 +165,23 @@ impl LockTable {
         None
     }
 
+    /// Asks to wait until `owner` ends, which keeps nobody else waiting.
+    pub fn request_end(&self, me: &Arc<Locker>, owner: &Arc<Locker>) -> Option<Blocked> {
+        let (signal, queue) = (self.queue_for_end(me, owner, None)?, LockName::end_of(owner.id));
+        Some(Blocked { about: queue.clone(), ask: Ask::to_keep(LockMode::Shared), queue, signal: Some(signal) })
+    }
+
     /// Queues until `owner` ends, unless it has.
-    fn queue_for_end(&self, me: &Arc<Locker>, owner: &Arc<Locker>, barred: (LockName, Passage)) -> Option<Arc<Signal>> {
+    fn queue_for_end(
+        &self,
+        me: &Arc<Locker>,
+        owner: &Arc<Locker>,
+        barred: Option<(LockName, Passage)>,
+    ) -> Option<Arc<Signal>> {
         let name = LockName::end_of(owner.id);
         self.with_queue(&name, |queue| {
             make_explicit(queue, owner, &name, LockMode::Exclusive, Purpose::Kept);
-            queue
-                .would_block(me.id, LockMode::Shared)
-                .then(|| enqueue(queue, me, &name, LockMode::Shared, Some(barred)))
+            queue.would_block(me.id, LockMode::Shared).then(|| enqueue(queue, me, &name, LockMode::Shared, barred))
         })
     }
 

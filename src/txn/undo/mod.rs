@@ -16,3 +16,26 @@ mod slots;
 pub(crate) use log::{OwnChanges, Tail, UndoLog};
 pub(crate) use record::{Action, Delta, Record, TreeName};
 pub(crate) use slots::{Position, Undo};
+
+use crate::storage::btree::Tree;
+
+/// Temporary trees have an undo tablespace of their own, which is not logged either. Its slots need no commit records.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Medium {
+    Logged,
+    Temporary,
+}
+
+impl Medium {
+    pub const ALL: [Medium; 2] = [Medium::Logged, Medium::Temporary];
+
+    #[inline(always)]
+    pub fn new(is_temporary: bool) -> Medium {
+        if is_temporary { Medium::Temporary } else { Medium::Logged }
+    }
+
+    #[inline(always)]
+    pub fn of(tree: &Tree) -> Medium {
+        Medium::new(tree.space.id().is_temporary())
+    }
+}

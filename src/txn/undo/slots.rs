@@ -37,12 +37,25 @@ pub(crate) struct Undo {
 #[derive(Clone, Copy)]
 pub(crate) struct Position {
     slot: SlotNo,
+    /// How many of the slot's pages have come before, in this run.
+    passed: u64,
     pub at: UndoPtr,
 }
 
+impl Position {
+    /// The later of two places in one slot.
+    pub fn max(self, other: Position) -> Position {
+        std::cmp::max_by_key(self, other, |position| (position.passed, position.at.offset))
+    }
+
+    fn on_to(self, page: PageNo) -> Position {
+        Position { slot: self.slot, passed: self.passed + 1, at: UndoPtr { page, offset: FIRST_RECORD } }
+    }
+}
+
 impl Undo {
-    pub fn create(store: &Store) -> Result<()> {
-        let (space, extent) = (Space::create(store, SpaceId::UNDO)?, Extent::default());
+    pub fn create(store: &Store, id: SpaceId) -> Result<Undo> {
+        let (space, extent) = (Space::create(store, id)?, Extent::default());
         for page in page::directory_pages() {
             let room = store.room()?;
             let allocation = space.allocate(&room, &extent, Need::Ordinary)?;
@@ -51,13 +64,13 @@ impl Undo {
             allocation.take_as(&mut mtr, Kind::UndoSlots, TreeId::NONE);
             mtr.commit();
         }
-        Ok(())
+        Undo::open(store, id).map(|(undo, _)| undo)
     }
 
     /// Also returns the logs of the transactions that an earlier run left unfinished.
-    pub fn open(store: &Store) -> Result<(Undo, Vec<(TrxId, UndoLog)>)> {
+    pub fn open(store: &Store, id: SpaceId) -> Result<(Undo, Vec<(TrxId, UndoLog)>)> {
         let undo = Undo {
-            space: Space::open(store, SpaceId::UNDO),
+            space: Space::open(store, id),
             extent: Extent::default(),
             idle: Default::default(),
             count: 0.into(),
@@ -180,14 +193,26 @@ impl Undo {
     pub fn head(&self, store: &Store, slot: usize) -> Result<Position> {
         let slot = SlotNo(slot);
         let page = PageNo(self.directory::<Shared<'_>>(store, slot)?.get(slot.head()));
-        Ok(Position { slot, at: UndoPtr { page, offset: FIRST_RECORD } })
+        Ok(Position { slot, passed: 0, at: UndoPtr { page, offset: FIRST_RECORD } })
     }
 
     /// Replaces `bytes` with the records from `from` to the end of its page, and returns where the next page's start.
     pub fn copy_rest(&self, store: &Store, from: Position, bytes: &mut Vec<u8>) -> Result<Option<Position>> {
         let page: Shared<'_> = self.page(store, from.at.page)?;
         page::copy(&page, from.at.offset, u16::MAX, bytes);
-        Ok(PageNo::link(page.get(NEXT)).map(|page| Position { at: UndoPtr { page, offset: FIRST_RECORD }, ..from }))
+        Ok(PageNo::link(page.get(NEXT)).map(|page| from.on_to(page)))
+    }
+
+    /// Like [`copy_rest`](Self::copy_rest), but goes on to the next page if `from` is at the end of its own. Returns
+    /// where the records start. A rollback can take that place away again, unless the first is of a commit.
+    pub fn copy_next(&self, store: &Store, from: Position, bytes: &mut Vec<u8>) -> Result<Position> {
+        let _permit = store.permit();
+        let page: Shared<'_> = self.page(store, from.at.page)?;
+        page::copy(&page, from.at.offset, u16::MAX, bytes);
+        match PageNo::link(page.get(NEXT)).filter(|&next| bytes.is_empty() && next != from.at.page) {
+            Some(next) => self.copy_rest(store, from.on_to(next), bytes).map(|_| from.on_to(next)),
+            None => Ok(from),
+        }
     }
 
     /// Frees a slot's head page if `from` is its end and another page follows, and returns where to go on.
@@ -206,7 +231,7 @@ impl Undo {
         release.apply(&mut mtr);
         mtr.commit();
         self.note_page_freed();
-        Ok(Position { at: UndoPtr { page: next, offset: FIRST_RECORD }, ..from })
+        Ok(from.on_to(next))
     }
 
     /// Latches a record of a retired long value. The result marks the value as freed.

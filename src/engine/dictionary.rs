@@ -1,0 +1,102 @@
+//! The dictionary: a table like any other, whose rows are the other tables' definitions and the database's own notes.
+
+use crate::base::codec::{KeyBuf, Malformed};
+use crate::base::error::Result;
+use crate::base::ids::{PageNo, SpaceId, TreeId};
+use crate::base::sync::Arc;
+use crate::schema::catalog::{TableDef, TableSchema};
+use crate::schema::value::{Type, ValueRef};
+use crate::storage::btree::{Direction, Tree};
+use crate::storage::space::Space;
+use crate::storage::store::Store;
+use crate::table::open_table::draft::Draft;
+use crate::table::open_table::lineage::Lineage;
+use crate::table::open_table::{Birth, PRIMARY, Table};
+use crate::table::row::RowBuf;
+use crate::table::scan::{Walk, Want, entries_with};
+use crate::table::session::Session;
+use crate::table::write::{Expect, Writer};
+use crate::txn::lock::LockMode;
+use crate::txn::stamp::Stamp;
+use crate::txn::system::System;
+use crate::txn::versions::Sight;
+
+/// The page after the counters.
+const ROOT: PageNo = PageNo(Space::FIRST_PAGE + 1);
+
+/// What a row is about. With a name, it is the row's key.
+#[derive(Clone, Copy)]
+pub(crate) enum Topic {
+    Table = 0,
+    /// Bytes of the application's own.
+    Metadata = 1,
+    /// A migration that has run.
+    Migration = 2,
+}
+
+pub(crate) struct Dictionary {
+    lineage: Arc<Lineage>,
+    pub table: Arc<Table>,
+}
+
+impl Dictionary {
+    pub fn create(store: &Store, system: Arc<Space>) -> Result<()> {
+        Tree::create(store, system, TreeId::DICTIONARY).map(|tree| assert_eq!(tree.root, ROOT))
+    }
+
+    pub fn open(system: &System) -> Result<Dictionary> {
+        let def = TableDef::new("dictionary").column("topic", Type::U8).column("name", Type::TEXT);
+        let mut draft = Draft::new(TableSchema::new(def.column("record", Type::BYTES).primary_key(["topic", "name"]))?);
+        let space = system.space(SpaceId::SYSTEM).expect("it is opened first");
+        draft.set_tree(PRIMARY, Tree::open(space, TreeId::DICTIONARY, ROOT), Birth::LONG_AGO);
+        let lineage = Lineage::new(draft.schema.name(), &system.store.health, 0);
+        let table = Table::new(&system.store, &lineage, Stamp::BUILT.writer, &draft)?;
+        lineage.begin_era(table.since, Some(table.clone()));
+        Ok(Dictionary { lineage, table })
+    }
+
+    /// Visits the schema of each table that has been committed.
+    pub fn each_table(
+        &self,
+        system: &System,
+        mut visit: impl FnMut(TableSchema) -> Result<(), Malformed>,
+    ) -> Result<()> {
+        let (view, table, mut walk) = (system.registry.latest_view(), &self.table, Walk::new(PRIMARY));
+        walk.start(entries_with(table, PRIMARY, &[ValueRef::Int(Topic::Table as i128)])?, Direction::Forward, None);
+        while walk.advance(&Sight::of(system, &view), table, Want::Rows)? {
+            let visited = TableSchema::from_bytes(walk.row(table).get("record")?).and_then(&mut visit);
+            visited.map_err(|damage| table.corrupt(walk.leaf(), damage))?;
+        }
+        Ok(())
+    }
+
+    /// Locks a row as shared, and reads its newest record.
+    pub fn get(&self, system: &System, session: &mut Session, topic: Topic, name: &str) -> Result<Option<Vec<u8>>> {
+        let (key, mut row) = (self.key(topic, name)?, RowBuf::default());
+        let read = |writer: &mut Writer<'_>| writer.get_locked(&key, LockMode::Shared, &mut row);
+        let found = Writer::with(system, session, &self.lineage, LockMode::Shared, read)?;
+        found.then(|| row.borrow(&self.table).get("record")).transpose()
+    }
+
+    /// Writes a row, or deletes it.
+    pub fn set(
+        &self,
+        system: &System,
+        session: &mut Session,
+        topic: Topic,
+        name: &str,
+        record: Option<&[u8]>,
+    ) -> Result<()> {
+        Writer::with(system, session, &self.lineage, LockMode::Exclusive, |writer| match record {
+            Some(record) => {
+                let row = [ValueRef::Int(topic as i128), ValueRef::Text(name), ValueRef::Bytes(record)];
+                writer.put(&row, Expect::Either).map(drop)
+            }
+            None => writer.delete(&self.key(topic, name)?).map(drop),
+        })
+    }
+
+    fn key(&self, topic: Topic, name: &str) -> Result<KeyBuf> {
+        entries_with(&self.table, PRIMARY, &[ValueRef::Int(topic as i128), ValueRef::Text(name)]).map(|keys| keys.start)
+    }
+}
