@@ -10,6 +10,8 @@ use crate::data::{OwnedRow, Payload, Row};
 /// The cache of every engine that has one.
 pub const CACHE_BYTES: usize = 1 << 30;
 
+pub const PIPELINE_DEPTH: usize = 64;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Durability {
     Synced,
@@ -26,8 +28,19 @@ pub trait Engine: Sized {
     /// Creates the empty table in an empty directory, with synced commits.
     fn create(dir: &Path) -> Result<Self>;
 
-    /// Fills the empty table with [`crate::data::loaded_rows`], by the engine's fastest way.
+    /// Fills the empty table with [`crate::data::loaded_rows`], durably, by the engine's fastest way.
     fn load(&mut self, rows: u64) -> Result<()>;
+
+    /// Deletes the index, and leaves the rows. Never timed.
+    fn drop_index(&mut self) -> Result<()>;
+
+    /// Makes the index again from the stored rows, durably, by the engine's fastest way.
+    fn build_index(&mut self) -> Result<()>;
+
+    /// Whether the file or directory with this name holds log, and not data.
+    fn is_log(_name: &str) -> bool {
+        false
+    }
 
     fn set_durability(&mut self, durability: Durability) -> Result<()>;
 
@@ -57,6 +70,16 @@ pub trait Connection {
 
     /// Runs `body` in a transaction and commits it, rerunning both after a conflict.
     fn write(&mut self, body: impl FnMut(&mut Self::Writer<'_>) -> Result<()>) -> Result<()>;
+
+    /// Like `write`, but an engine that can may return with up to [`PIPELINE_DEPTH`] commits not yet durable.
+    fn write_pipelined(&mut self, body: impl FnMut(&mut Self::Writer<'_>) -> Result<()>) -> Result<()> {
+        self.write(body)
+    }
+
+    /// Waits for the commits in flight.
+    fn finish_writes(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// Deletes the first row that no other transaction is taking, commits, and gives the row.
     ///

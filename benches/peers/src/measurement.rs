@@ -29,6 +29,9 @@ pub struct Figures {
     /// One thread's commits a second on the slow disk.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slow_proof_per_sec: Option<f64>,
+    /// The files after a load, without the log.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes_on_disk: Option<u64>,
 }
 
 /// From a transaction's start to the return of its commit, reruns included, in microseconds.
@@ -63,7 +66,15 @@ impl Figures {
     pub fn new(operations: u64, elapsed: Duration) -> Self {
         let seconds = elapsed.as_secs_f64();
         let per_sec = operations as f64 / seconds;
-        Self { per_sec, operations, seconds, latency: None, turnover: None, slow_proof_per_sec: None }
+        Self {
+            per_sec,
+            operations,
+            seconds,
+            latency: None,
+            turnover: None,
+            slow_proof_per_sec: None,
+            bytes_on_disk: None,
+        }
     }
 
     pub fn of_commits(operations: u64, elapsed: Duration, commits: Vec<Duration>, turnover: Option<Turnover>) -> Self {

@@ -10,9 +10,13 @@ const ROCKSDB: &str = "rocksdb";
 /// The workload on which our p99.9 is to be below RocksDB's.
 const TAIL_WORKLOAD: &str = "oltp_rw_16";
 
+/// The greatest ratio of our size on disk to the smallest peer's that is acceptable, and the ratio to aim for.
+const SIZE_FLOOR: f64 = 1.5;
+const SIZE_GOAL: f64 = 1.25;
+
 pub fn tables(medians: &[Measurement], options: &Options) -> String {
-    let sections = [rates(medians, options), turnover(medians), latencies(medians), tail(medians), caveat(options)];
-    sections.into_iter().flatten().collect::<Vec<_>>().join("\n")
+    let tables = [rates(medians, options), sizes(medians), turnover(medians), latencies(medians)];
+    tables.into_iter().chain([tail(medians), caveat(options)]).flatten().collect::<Vec<_>>().join("\n")
 }
 
 fn find<'m>(medians: &'m [Measurement], workload: &str, engine: &str) -> Option<&'m Measurement> {
@@ -22,7 +26,7 @@ fn find<'m>(medians: &'m [Measurement], workload: &str, engine: &str) -> Option<
 fn rates(medians: &[Measurement], options: &Options) -> Option<String> {
     let engines = || options.engines.iter().map(|engine| engine.name);
     let header: Vec<_> =
-        ["workload"].into_iter().chain(engines()).chain(["best peer", "ratio", "floor", "goal", "reached"]).collect();
+        ["workload"].into_iter().chain(engines()).chain(["against", "ratio", "floor", "goal", "reached"]).collect();
     let row = |workload: &&Workload| {
         let of = |engine| or_dash(find(medians, workload.name, engine).map(|median| grouped(median.figures.per_sec)));
         [workload.name.to_owned()].into_iter().chain(engines().map(of)).chain(standing(medians, workload)).collect()
@@ -31,24 +35,45 @@ fn rates(medians: &[Measurement], options: &Options) -> Option<String> {
     table(&title, &header, options.workloads.iter().map(row).collect())
 }
 
-/// The best peer, our ratio to it, the floor, the goal, and which of the two is reached.
+/// The peer that counts, our ratio to it, the floor, the goal, and which of the two is reached.
 fn standing(medians: &[Measurement], workload: &Workload) -> [String; 5] {
     let peers = medians.iter().filter(|median| median.workload == workload.name && median.engine != OURS);
+    let peers = peers.filter(|median| workload.against.is_none_or(|peer| median.engine == peer));
     let best = peers.max_by(|a, b| a.figures.per_sec.total_cmp(&b.figures.per_sec));
     let ours = find(medians, workload.name, OURS);
     let ratio = ours.zip(best).map(|(ours, best)| ours.figures.per_sec / best.figures.per_sec);
-    let reached = |ratio| match ratio {
-        _ if ratio >= workload.goal => "goal",
-        _ if ratio >= workload.floor => "floor",
-        _ => "NEITHER",
-    };
     [
         or_dash(best.map(|best| &best.engine)),
         or_dash(ratio.map(|ratio| format!("{ratio:.2}"))),
         workload.floor.to_string(),
         workload.goal.to_string(),
-        or_dash(ratio.map(reached)),
+        or_dash(ratio.map(|ratio| reached(ratio >= workload.floor, ratio >= workload.goal))),
     ]
+}
+
+fn reached(floor: bool, goal: bool) -> &'static str {
+    match (floor, goal) {
+        (_, true) => "goal",
+        (true, false) => "floor",
+        (false, false) => "NEITHER",
+    }
+}
+
+fn sizes(medians: &[Measurement]) -> Option<String> {
+    let sizes = || medians.iter().filter_map(|median| Some((&median.engine, median.figures.bytes_on_disk? as f64)));
+    let smallest = sizes().filter(|&(engine, _)| engine != OURS).map(|(_, bytes)| bytes).reduce(f64::min);
+    let row = |(engine, bytes): (&String, f64)| {
+        let ratio = smallest.map(|smallest| bytes / smallest);
+        let ours = ratio.filter(|_| engine == OURS);
+        vec![
+            engine.clone(),
+            format!("{:.1}", bytes / f64::from(1 << 20)),
+            or_dash(ratio.map(|ratio| format!("{ratio:.2}"))),
+            or_dash(ours.map(|ratio| reached(ratio <= SIZE_FLOOR, ratio <= SIZE_GOAL))),
+        ]
+    };
+    let title = format!("Size on disk after the load, without the log; floor {SIZE_FLOOR}, goal {SIZE_GOAL}.");
+    table(&title, &["engine", "MiB", "to the smallest peer", "reached"], sizes().map(row).collect())
 }
 
 fn turnover(medians: &[Measurement]) -> Option<String> {

@@ -80,8 +80,32 @@ fn the_ratio_is_to_the_best_peer() {
         [(1_200_000, "1.20 1.25 2 NEITHER"), (1_250_000, "1.25 1.25 2 floor"), (2_000_000, "2.00 1.25 2 goal")]
     {
         let medians = [measured("rowlock", ours, 1), measured("lmdb", 500, 1), measured("redb", 1_000_000, 1)];
-        let words =
-            report::tables(&medians, &options).replace('|', " ").split_whitespace().collect::<Vec<_>>().join(" ");
+        let words = report_words(&medians, &options);
         assert!(words.contains(&format!("commit_16 500 1,000,000 redb {standing}")), "{words}");
+    }
+}
+
+fn report_words(medians: &[Measurement], options: &Options) -> String {
+    report::tables(medians, options).replace('|', " ").split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn an_index_build_is_held_against_sqlite_alone() {
+    let build = |engine, per_sec| Measurement { workload: "index_build".into(), ..measured(engine, per_sec, 1) };
+    let medians = [build("rowlock", 300), build("sqlite", 100), build("lmdb", 900)];
+    let words = report_words(&medians, &parse("--engines lmdb,sqlite index_build").unwrap());
+    assert!(words.contains("sqlite 3.00 1 2 goal"), "{words}");
+}
+
+#[test]
+fn the_size_is_held_against_the_smallest_peer() {
+    let sized = |engine, mebibytes: u64| {
+        let figures = Figures { bytes_on_disk: Some(mebibytes << 20), ..Figures::new(1, Duration::from_secs(1)) };
+        Measurement::new("load_sorted", engine, figures)
+    };
+    for (ours, standing) in [(80, "0.80 goal"), (150, "1.50 floor"), (151, "1.51 NEITHER")] {
+        let medians = [sized("rowlock", ours), sized("lmdb", 200), sized("redb", 100)];
+        let words = report_words(&medians, &parse("load_sorted").unwrap());
+        assert!(words.contains(&format!("rowlock {ours}.0 {standing}")), "{words}");
     }
 }

@@ -18,6 +18,16 @@ pub struct Canopy {
     durability: Durability,
 }
 
+impl Canopy {
+    /// One exclusive transaction, synced.
+    fn write_alone(&self, body: impl FnOnce(&mut Trees<'_>) -> Result<()>) -> Result<()> {
+        let txn = self.db.begin_write()?;
+        body(&mut Trees::new(&txn)?)?;
+        txn.commit_with(true)?;
+        Ok(())
+    }
+}
+
 impl Engine for Canopy {
     type Connection<'e> = &'e Self;
 
@@ -36,13 +46,23 @@ impl Engine for Canopy {
     }
 
     fn load(&mut self, rows: u64) -> Result<()> {
-        let txn = self.db.begin_write()?;
-        let mut trees = Trees::new(&txn)?;
-        data::loaded_rows(rows).try_for_each(|row| trees.put_record(row.id, &kv::record(row.as_row())))?;
-        data::loaded_entries(rows).into_iter().try_for_each(|(k, id)| trees.put_entry(k, id))?;
-        drop(trees);
-        txn.commit()?;
-        Ok(())
+        self.write_alone(|trees| {
+            data::loaded_rows(rows).try_for_each(|row| trees.put_record(row.id, &kv::record(row.as_row())))?;
+            data::loaded_entries(rows).into_iter().try_for_each(|(k, id)| trees.put_entry(k, id))
+        })
+    }
+
+    fn drop_index(&mut self) -> Result<()> {
+        self.write_alone(|trees| Ok(trees.index()?.clear()?))
+    }
+
+    fn build_index(&mut self) -> Result<()> {
+        let entries = kv::sorted_entries(self)?;
+        self.write_alone(|trees| entries.into_iter().try_for_each(|(k, id)| trees.put_entry(k, id)))
+    }
+
+    fn is_log(name: &str) -> bool {
+        name.starts_with("WAL")
     }
 
     fn set_durability(&mut self, durability: Durability) -> Result<()> {

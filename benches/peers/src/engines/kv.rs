@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::data::{OwnedRow, PAYLOAD_LEN, Payload, Row};
-use crate::engine::{Reader, Writer};
+use crate::engine::{Connection, Engine, Reader, Writer};
 
 pub const RECORD_LEN: usize = 8 + PAYLOAD_LEN;
 
@@ -40,6 +40,14 @@ pub fn entry_key(k: u64, id: u64) -> [u8; 16] {
 
 pub fn parse_entry_key(key: &[u8]) -> (u64, u64) {
     (parse_row_key(&key[..8]), parse_row_key(&key[8..]))
+}
+
+/// The `(k, id)` of every stored row, in order.
+pub fn sorted_entries(engine: &impl Engine) -> Result<Vec<(u64, u64)>> {
+    let mut entries = Vec::new();
+    engine.connect()?.read(|reader| reader.scan(|row| entries.push((row.k, row.id))))?;
+    entries.sort_unstable();
+    Ok(entries)
 }
 
 pub trait KvReader {

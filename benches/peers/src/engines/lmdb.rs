@@ -33,6 +33,15 @@ pub struct Lmdb<const WRITE_MAP: bool> {
     index: Index,
 }
 
+impl<const WRITE_MAP: bool> Lmdb<WRITE_MAP> {
+    fn append_entries_and_commit(&self, mut txn: RwTxn<'_>, entries: Vec<(u64, u64)>) -> Result<()> {
+        for (k, id) in entries {
+            self.index.put_with_flags(&mut txn, PutFlags::APPEND, &k.to_ne_bytes(), &id.to_ne_bytes())?;
+        }
+        Ok(txn.commit()?)
+    }
+}
+
 impl<const WRITE_MAP: bool> Engine for Lmdb<WRITE_MAP> {
     type Connection<'e> = &'e Self;
 
@@ -65,10 +74,18 @@ impl<const WRITE_MAP: bool> Engine for Lmdb<WRITE_MAP> {
         for row in data::loaded_rows(rows) {
             self.rows.put_with_flags(&mut txn, PutFlags::APPEND, &row.id.to_ne_bytes(), &kv::record(row.as_row()))?;
         }
-        for (k, id) in data::loaded_entries(rows) {
-            self.index.put_with_flags(&mut txn, PutFlags::APPEND, &k.to_ne_bytes(), &id.to_ne_bytes())?;
-        }
+        self.append_entries_and_commit(txn, data::loaded_entries(rows))
+    }
+
+    fn drop_index(&mut self) -> Result<()> {
+        let mut txn = self.env.write_txn()?;
+        self.index.clear(&mut txn)?;
         Ok(txn.commit()?)
+    }
+
+    fn build_index(&mut self) -> Result<()> {
+        let entries = kv::sorted_entries(self)?;
+        self.append_entries_and_commit(self.env.write_txn()?, entries)
     }
 
     #[allow(unsafe_code)]

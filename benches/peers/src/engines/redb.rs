@@ -39,12 +39,17 @@ impl Engine for Redb {
                 end.insert_before(row.id, &kv::record(row.as_row()))?;
             }
             end.close()?;
-            let mut end = tables.index()?.upper_bound_mut(Bound::<(u64, u64)>::Unbounded)?;
-            for entry in data::loaded_entries(rows) {
-                end.insert_before(entry, ())?;
-            }
-            Ok(end.close()?)
+            tables.append_entries(&data::loaded_entries(rows))
         })
+    }
+
+    fn drop_index(&mut self) -> Result<()> {
+        self.connect()?.write(|tables| Ok(tables.txn.delete_table(INDEX).map(drop)?))
+    }
+
+    fn build_index(&mut self) -> Result<()> {
+        let entries = kv::sorted_entries(self)?;
+        self.connect()?.write(|tables| tables.append_entries(&entries))
     }
 
     fn set_durability(&mut self, durability: Durability) -> Result<()> {
@@ -117,6 +122,16 @@ impl<T: Txn> Tables<T> {
 
     fn index(&mut self) -> Result<&mut T::Table<(u64, u64), ()>> {
         on_first_use(&mut self.index, || self.txn.open(INDEX))
+    }
+}
+
+impl Tables<&WriteTransaction> {
+    fn append_entries(&mut self, entries: &[(u64, u64)]) -> Result<()> {
+        let mut end = self.index()?.upper_bound_mut(Bound::<(u64, u64)>::Unbounded)?;
+        for entry in entries {
+            end.insert_before(entry, ())?;
+        }
+        Ok(end.close()?)
     }
 }
 

@@ -60,6 +60,10 @@ impl Rocks {
         self.open()
     }
 
+    fn ingest_entries(&self, db: &DB, entries: Vec<(u64, u64)>) -> Result<()> {
+        self.ingest(db, INDEX, entries.into_iter().map(|(k, id)| (kv::entry_key(k, id), [])))
+    }
+
     fn ingest<K, V>(&self, db: &DB, family: &str, pairs: impl Iterator<Item = (K, V)>) -> Result<()>
     where
         K: AsRef<[u8]>,
@@ -93,11 +97,25 @@ impl Engine for Rocks {
 
     fn load(&mut self, rows: u64) -> Result<()> {
         let records = data::loaded_rows(rows).map(|row| (kv::row_key(row.id), kv::record(row.as_row())));
-        let entries = data::loaded_entries(rows).into_iter().map(|(k, id)| (kv::entry_key(k, id), []));
         self.as_plain_db(|rocks, db| {
             rocks.ingest(db, ROWS, records)?;
-            rocks.ingest(db, INDEX, entries)
+            rocks.ingest_entries(db, data::loaded_entries(rows))
         })
+    }
+
+    fn drop_index(&mut self) -> Result<()> {
+        let db = self.db.as_mut().context("the database is closed")?;
+        db.drop_cf(INDEX)?;
+        Ok(db.create_cf(INDEX, &self.options)?)
+    }
+
+    fn build_index(&mut self) -> Result<()> {
+        let entries = kv::sorted_entries(self)?;
+        self.as_plain_db(|rocks, db| rocks.ingest_entries(db, entries))
+    }
+
+    fn is_log(name: &str) -> bool {
+        name.ends_with(".log") || name.starts_with("LOG")
     }
 
     fn set_durability(&mut self, durability: Durability) -> Result<()> {

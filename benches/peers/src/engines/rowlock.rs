@@ -1,19 +1,21 @@
 //! rowlock, through its public API, with default options and the same cache as the peers.
 
+use std::collections::VecDeque;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use rowlock::{Db, IndexHandle, Isolation, Scan, Snapshot, TableDef, TableHandle, Txn, TxnOptions, Type};
+use rowlock::{
+    Alteration, BuildOptions, Commit, Db, IndexDef, IndexHandle, Isolation, Scan, Snapshot, TableDef, TableHandle, Txn,
+    TxnOptions, Type,
+};
 
 use crate::data::{self, OwnedRow, Payload, Row};
-use crate::engine::{CACHE_BYTES, Connection, Durability, Engine, Reader, Turnover, Writer};
+use crate::engine::{CACHE_BYTES, Connection, Durability, Engine, PIPELINE_DEPTH, Reader, Turnover, Writer};
 
 // The columns, by position.
 const ID: usize = 0;
 const K: usize = 1;
 const PAYLOAD: usize = 2;
-
-const ROWS_PER_LOAD_COMMIT: usize = 10_000;
 
 /// Borrows a [`Row`] from a `rowlock::Row` or a `RowRef`. As with the peers, a read by key does not decode the key.
 macro_rules! row {
@@ -55,13 +57,27 @@ impl Engine for Rowlock {
     }
 
     fn load(&mut self, rows: u64) -> Result<()> {
-        let mut client = self.connect()?;
-        let mut rows = data::loaded_rows(rows).peekable();
-        while rows.peek().is_some() {
-            let batch: Vec<_> = rows.by_ref().take(ROWS_PER_LOAD_COMMIT).collect();
-            client.write(|writer| batch.iter().try_for_each(|row| writer.insert(row.as_row())))?;
-        }
+        self.db.write(|txn| {
+            let mut loader = self.table.loader(txn, &BuildOptions::new())?;
+            data::loaded_rows(rows).try_for_each(|row| loader.push((row.id, row.k, &row.payload[..])))?;
+            loader.finish()
+        })?;
         Ok(())
+    }
+
+    fn drop_index(&mut self) -> Result<()> {
+        self.db.alter_table("t", Alteration::drop_index("by_k"))?;
+        Ok(())
+    }
+
+    fn build_index(&mut self) -> Result<()> {
+        self.db.alter_table("t", Alteration::add_index(IndexDef::new("by_k", ["k"])))?;
+        self.by_k = self.table.index("by_k")?;
+        Ok(())
+    }
+
+    fn is_log(name: &str) -> bool {
+        name.starts_with("redo-")
     }
 
     fn set_durability(&mut self, durability: Durability) -> Result<()> {
@@ -70,7 +86,7 @@ impl Engine for Rowlock {
     }
 
     fn connect(&self) -> Result<Client<'_>> {
-        Ok(Client { engine: self, buffer: self.table.new_row() })
+        Ok(Client { engine: self, buffer: self.table.new_row(), in_flight: VecDeque::new() })
     }
 
     fn settle(&mut self) -> Result<()> {
@@ -97,6 +113,22 @@ impl Engine for Rowlock {
 pub struct Client<'e> {
     engine: &'e Rowlock,
     buffer: rowlock::Row,
+    in_flight: VecDeque<Commit>,
+}
+
+impl Client<'_> {
+    fn options(&self) -> TxnOptions {
+        match self.engine.durability {
+            Durability::Synced => TxnOptions::new(),
+            Durability::Unsynced => TxnOptions::new().durability(rowlock::Durability::Write),
+        }
+    }
+
+    /// Waits for the oldest commits, until at most `left` are in flight.
+    fn wait_down_to(&mut self, left: usize) -> Result<()> {
+        let oldest = ..self.in_flight.len().saturating_sub(left);
+        Ok(self.in_flight.drain(oldest).try_for_each(pollster::block_on)?)
+    }
 }
 
 impl Connection for Client<'_> {
@@ -109,13 +141,20 @@ impl Connection for Client<'_> {
 
     fn write(&mut self, mut body: impl FnMut(&mut Self::Writer<'_>) -> Result<()>) -> Result<()> {
         let engine = self.engine;
-        let body = |txn: &Txn| body(&mut View { engine, source: txn, buffer: &mut self.buffer });
-        match engine.durability {
-            Durability::Synced => engine.db.write(body),
-            Durability::Unsynced => {
-                engine.db.write_with(TxnOptions::new().durability(rowlock::Durability::Write), body)
-            }
-        }
+        engine.db.write_with(self.options(), |txn| body(&mut View { engine, source: txn, buffer: &mut self.buffer }))
+    }
+
+    /// For one thread, which meets no conflict.
+    fn write_pipelined(&mut self, mut body: impl FnMut(&mut Self::Writer<'_>) -> Result<()>) -> Result<()> {
+        self.wait_down_to(PIPELINE_DEPTH - 1)?;
+        let txn = self.engine.db.begin_with(self.options())?;
+        body(&mut View { engine: self.engine, source: &txn, buffer: &mut self.buffer })?;
+        self.in_flight.push_back(txn.commit_async());
+        Ok(())
+    }
+
+    fn finish_writes(&mut self) -> Result<()> {
+        self.wait_down_to(0)
     }
 
     fn take_oldest(&mut self, _done_below: u64) -> Result<Option<OwnedRow>> {

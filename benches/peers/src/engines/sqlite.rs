@@ -55,6 +55,18 @@ impl Engine for Sqlite {
         Ok(())
     }
 
+    fn drop_index(&mut self) -> Result<()> {
+        Ok(self.admin.execute_batch("DROP INDEX by_k")?)
+    }
+
+    fn build_index(&mut self) -> Result<()> {
+        Ok(self.admin.execute_batch(CREATE_INDEX)?)
+    }
+
+    fn is_log(name: &str) -> bool {
+        name.ends_with("-wal") || name.ends_with("-shm")
+    }
+
     fn set_durability(&mut self, durability: Durability) -> Result<()> {
         self.durability = durability;
         Ok(())

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use fastrand::Rng;
 
-use crate::engine::Engine;
+use crate::engine::{Connection, Engine};
 use crate::random::mix;
 
 const POLL: Duration = Duration::from_millis(20);
@@ -90,11 +90,11 @@ impl Drop for StopOnDrop<'_> {
     }
 }
 
-fn repeat<W>(
-    worker: &mut W,
+fn repeat<C: Connection>(
+    worker: &mut Worker<C>,
     gate: &Barrier,
     stop: &AtomicBool,
-    step: impl Fn(&mut W) -> Result<()>,
+    step: impl Fn(&mut Worker<C>) -> Result<()>,
 ) -> Result<Vec<Duration>> {
     let _stopper = StopOnDrop(stop);
     let mut steps = Vec::new();
@@ -104,7 +104,7 @@ fn repeat<W>(
         step(worker)?;
         steps.push(start.elapsed());
         if stop.load(Relaxed) {
-            return Ok(steps);
+            return worker.connection.finish_writes().map(|()| steps);
         }
     }
 }

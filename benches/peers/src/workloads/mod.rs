@@ -1,6 +1,7 @@
 //! The workloads, each written once for all engines, and the order in which one engine's process runs them.
 
 pub mod audit;
+mod bulk;
 mod crew;
 mod insert;
 mod queue;
@@ -8,6 +9,8 @@ mod read;
 #[cfg(test)]
 mod tests;
 mod write;
+
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
@@ -25,6 +28,8 @@ pub struct Workload {
     /// The least ratio to the best peer that is acceptable, and the ratio to aim for.
     pub floor: f64,
     pub goal: f64,
+    /// The peer that the ratio is to, if that is not the best.
+    pub against: Option<&'static str>,
     kind: Kind,
 }
 
@@ -33,11 +38,13 @@ enum Kind {
     Read { read: Read, threads: usize },
     Write(Write),
     InsertRandom,
+    LoadSorted,
+    IndexBuild,
     Queue { threads: usize },
 }
 
 const fn workload(name: &'static str, kind: Kind, floor: f64, goal: f64) -> Workload {
-    Workload { name, floor, goal, kind }
+    Workload { name, floor, goal, against: None, kind }
 }
 
 const fn read(read: Read, threads: usize) -> Kind {
@@ -60,6 +67,7 @@ pub const WORKLOADS: &[Workload] = &[
     workload("scan_full", read(Read::Scan, 1), 0.5, 1.0),
     workload("insert_random", Kind::InsertRandom, 1.5, 3.0),
     workload("commit_1", write(Transaction::RandomRow, 1, Disk::Synced), 0.9, 1.0),
+    workload("commit_pipelined", write(Transaction::Pipelined, 1, Disk::Synced), 5.0, 15.0),
     workload("commit_16", write(Transaction::RandomRow, 16, Disk::Synced), 1.25, 2.0),
     workload("commit_16_slow", write(Transaction::RandomRow, 16, Disk::Slow), 0.7, 1.2),
     workload("commit_nosync_2", write(Transaction::RandomRow, 2, Disk::Unsynced), 0.7, 1.5),
@@ -67,6 +75,8 @@ pub const WORKLOADS: &[Workload] = &[
     workload("oltp_rw_16", write(Transaction::Oltp, 16, Disk::Synced), 1.25, 2.5),
     workload("oltp_rw_16_slow", write(Transaction::Oltp, 16, Disk::Slow), 1.0, 2.0),
     workload("queue_16", Kind::Queue { threads: 16 }, 1.0, 3.0),
+    workload("load_sorted", Kind::LoadSorted, 0.5, 1.0),
+    Workload { against: Some("sqlite"), ..workload("index_build", Kind::IndexBuild, 1.0, 2.0) },
 ];
 
 /// Runs the chosen workloads on one engine, and prints each measurement as a line of JSON.
@@ -85,6 +95,8 @@ fn run<E: Engine>(kind: Kind, loaded: &mut Option<Loaded<E>>, options: &Options)
         Kind::Read { read, threads } => read.run(&Loaded::prepare(loaded, options)?.engine, threads, options),
         Kind::Write(write) => write.run(Loaded::prepare(loaded, options)?, options),
         Kind::InsertRandom => insert::run::<E>(options),
+        Kind::LoadSorted => bulk::load_sorted::<E>(options),
+        Kind::IndexBuild => bulk::index_build::<E>(options),
         Kind::Queue { threads } => queue::run::<E>(threads, options),
     }
 }
@@ -94,21 +106,25 @@ struct Loaded<E> {
     engine: E,
     expected: Tally,
     /// Declared after `engine`, which closes first.
-    _dir: DataDir,
+    dir: DataDir,
 }
 
 impl<E: Engine> Loaded<E> {
     fn prepare<'a>(slot: &'a mut Option<Self>, options: &Options) -> Result<&'a mut Self> {
-        on_first_use(slot, || Self::load(options).context("loading the table"))
+        on_first_use(slot, || Ok(Self::load("loaded", options).context("loading the table")?.0))
     }
 
-    fn load(options: &Options) -> Result<Self> {
-        let dir = DataDir::create(&options.dir, "loaded")?;
+    /// Also gives how long the load itself took.
+    fn load(name: &str, options: &Options) -> Result<(Self, Duration)> {
+        let dir = DataDir::create(&options.dir, name)?;
         let mut engine = E::create(dir.path())?;
+        let start = Instant::now();
         engine.load(options.rows)?;
-        let mut loaded = Self { engine, expected: Tally::of_new_rows(0..options.rows), _dir: dir };
+        engine.catch_up()?;
+        let elapsed = start.elapsed();
+        let mut loaded = Self { engine, expected: Tally::of_new_rows(0..options.rows), dir };
         loaded.settle_and_verify()?;
-        Ok(loaded)
+        Ok((loaded, elapsed))
     }
 
     fn settle_and_verify(&mut self) -> Result<()> {

@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{WORKLOADS, run};
-use crate::engine::{Durability, Engine, Turnover};
+use crate::data::OwnedRow;
+use crate::engine::{Connection, Durability, Engine, Turnover, Writer};
 use crate::engines::redb::Redb;
 use crate::measurement::Figures;
 use crate::options::Options;
@@ -27,6 +28,16 @@ impl Engine for Recycling {
 
     fn load(&mut self, rows: u64) -> Result<()> {
         self.inner.load(rows)
+    }
+
+    fn drop_index(&mut self) -> Result<()> {
+        self.inner.drop_index()
+    }
+
+    /// Leaves the index empty.
+    fn build_index(&mut self) -> Result<()> {
+        self.inner.connect()?.write(|tables| tables.insert(OwnedRow::new(u64::MAX).as_row()))?;
+        self.inner.connect()?.write(|tables| tables.delete(OwnedRow::new(u64::MAX).as_row()))
     }
 
     fn set_durability(&mut self, durability: Durability) -> Result<()> {
@@ -76,4 +87,10 @@ fn the_long_form_recycles_the_log_within_the_timed_span() {
 fn a_slow_workload_refuses_to_run_without_the_wrapper() {
     let error = run_briefly("commit_16_slow", false, false).err().unwrap().to_string();
     assert!(error.ends_with("is not preloaded"), "{error}");
+}
+
+#[test]
+fn an_index_that_was_not_built_is_caught() {
+    let error = run_briefly("index_build", false, false).err().unwrap().to_string();
+    assert!(error.starts_with("the index holds"), "{error}");
 }

@@ -31,6 +31,8 @@ pub struct Write {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Transaction {
     RandomRow,
+    /// The same, without waiting for the commit.
+    Pipelined,
     HotRow,
     /// The shape of sysbench's `oltp_read_write`.
     Oltp,
@@ -66,7 +68,9 @@ impl Write {
         let mut writers = Writers::new(loaded, self.transaction, self.threads, durability, options.rows)?;
         writers.run(options.write_time / LEAD_IN_DIVISOR, None)?;
         let (span, turnover) = writers.run(options.write_time, options.until_recycled.then_some(TIMED_LIMIT))?;
-        Ok(Figures::of_commits(span.steps.len() as u64, span.elapsed, span.steps, turnover))
+        let figures = Figures::of_commits(span.steps.len() as u64, span.elapsed, span.steps, turnover);
+        // A pipelined step ends before its commit does, so its time is no latency.
+        Ok(Figures { latency: figures.latency.filter(|_| self.transaction != Transaction::Pipelined), ..figures })
     }
 }
 
@@ -134,6 +138,10 @@ impl Transaction {
             Self::RandomRow | Self::HotRow => {
                 let id = if self == Self::HotRow { rows / 2 } else { rng.u64(..rows) };
                 connection.write(|writer| change_payload(writer, id))
+            }
+            Self::Pipelined => {
+                let id = rng.u64(..rows);
+                connection.write_pipelined(|writer| change_payload(writer, id))
             }
             Self::Oltp => {
                 let (points, ranges) = (uniform::<10>(rng, rows), range_starts::<4>(rng, rows));
