@@ -47,16 +47,25 @@ mod txn;
 pub use admin::inspect::CheckReport;
 #[cfg(feature = "tokio")]
 pub use api::asynchronous::AsyncDb;
+pub use api::prelude;
+#[cfg(feature = "serde")]
+pub use api::typed::Json;
+#[doc(hidden)]
+pub use api::typed::support as __derive;
+pub use api::typed::{
+    AsColumn, AsField, AsRow, Auto, Column, Field, Index, Key, KeyRange, Keyed, Lend, Parts, Prefix, Projection,
+    Reader, RowId, Storable, Table, TypedLoader, TypedRef, TypedScan, Unfit, auto,
+};
 pub use base::error::{Error, Result};
 pub use base::limits;
 pub use base::progress::{OnProgress, Progress, Task};
 pub use db::activity::{Activity, SnapshotInfo, TxnActivity};
 pub use db::commit::Commit;
 pub use db::database::Db;
-pub use db::index::IndexHandle;
+pub use db::index::{AnyIndex, IndexHandle};
 pub use db::loader::Loader;
 pub use db::options::{Builder, TxnOptions};
-pub use db::reader::{Reader, Snapshot};
+pub use db::reader::Snapshot;
 pub use db::scan::{Position, Scan};
 pub use db::stats::Stats;
 pub use db::table::TableHandle;

@@ -2,3 +2,5 @@
 
 #[cfg(feature = "tokio")]
 pub(crate) mod asynchronous;
+pub mod prelude;
+pub(crate) mod typed;

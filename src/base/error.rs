@@ -46,7 +46,7 @@ pub enum Error {
     Limit { what: String, size: u64, limit: u64 },
 
     /// No table has this name, or the table has been dropped.
-    #[error("there is no table {table:?}")]
+    #[error("there is no table {table:?}; create it, or declare its struct at open with `.table::<T>()`")]
     NoSuchTable { table: String },
 
     /// A table already has this name.

@@ -5,15 +5,16 @@ use std::fmt;
 use super::reader::{Reader, Source};
 use super::scan::Scan;
 use super::transaction::{Inner, Txn};
+use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
 use crate::base::sync::Arc;
-use crate::schema::value::Values;
+use crate::schema::value::{ValueRef, Values};
 use crate::storage::btree::Direction;
 use crate::table::open_table::lineage::Lineage;
 use crate::table::open_table::{PRIMARY, Table};
-use crate::table::row::{Row, Target};
+use crate::table::row::{Row, RowBuf, Target};
 use crate::table::scan::{Bounds, Walk, entries_with};
-use crate::table::write::{LockingScan, WhenBusy};
+use crate::table::write::{LockingScan, WhenBusy, Writer};
 use crate::txn::lock::LockMode;
 
 /// One index of a table, from [`TableHandle::index`](crate::TableHandle::index). It is cheap to clone and to share, and
@@ -91,12 +92,8 @@ impl IndexHandle {
     ) -> Result<bool> {
         key.with_values(|values| {
             txn.call(&self.lineage, mode, |writer| {
-                let (table, mut bounds) = (writer.table(), Bounds::default());
-                let (index, busy, direction) = (self.position_in(table)?, WhenBusy::Wait, Direction::Forward);
-                bounds.fix(&table.schema, index, values)?;
-                let (is_point, keys) = (bounds.is_point(&table.schema, index), bounds.keys);
-                let scan = LockingScan { index, keys, direction, mode, busy, is_point, started_at: u64::MAX };
-                row.fill(table, |buf| Ok(writer.next_locked(scan, buf)?.is_some()))
+                let index = self.position_in(writer.table())?;
+                row.fill(writer.table(), |buf| Ok(lock_first(writer, index, values, mode, buf)?.is_some()))
             })
         })
     }
@@ -106,6 +103,23 @@ impl IndexHandle {
     pub fn scan(&self, reader: &impl Reader) -> Scan {
         Scan::new(reader.source(), &self.lineage, |table| self.position_in(table))
     }
+}
+
+/// Locks the first row whose leading columns in an index are `values`, and returns its entry there.
+pub(crate) fn lock_first(
+    writer: &mut Writer<'_>,
+    index: usize,
+    values: &[ValueRef<'_>],
+    mode: LockMode,
+    row: &mut RowBuf,
+) -> Result<Option<KeyBuf>> {
+    let (schema, mut bounds) = (&writer.table().schema, Bounds::default());
+    bounds.fix(schema, index, values)?;
+    let (is_point, busy, direction) = (bounds.is_point(schema, index), WhenBusy::Wait, Direction::Forward);
+    writer.next_locked(
+        LockingScan { index, keys: bounds.keys, direction, mode, busy, is_point, started_at: u64::MAX },
+        row,
+    )
 }
 
 impl AsRef<IndexHandle> for IndexHandle {
@@ -120,12 +134,27 @@ impl fmt::Debug for IndexHandle {
     }
 }
 
-impl Error {
-    /// Whether this is a duplicate in one index. A table's handle stands for its primary key.
-    pub fn is_duplicate(&self, index: impl AsRef<IndexHandle>) -> bool {
-        let (handle, Error::Duplicate { table, index, .. }) = (index.as_ref(), self) else { return false };
+/// What names an index for [`Error::is_duplicate`]: a struct's [constant](crate::Index), an [`IndexHandle`], or a
+/// [`TableHandle`](crate::TableHandle), which stands for its primary key.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an index")]
+pub trait AnyIndex {
+    #[doc(hidden)]
+    fn is_named(&self, table: &str, index: &str) -> bool;
+}
+
+#[diagnostic::do_not_recommend]
+impl<H: AsRef<IndexHandle>> AnyIndex for H {
+    fn is_named(&self, table: &str, index: &str) -> bool {
+        let handle = self.as_ref();
         // A unique index that stands in for the primary key has a name of its own.
         let is_key = || handle.lineage.newest().is_some_and(|table| table.schema.index_named(index) == Some(PRIMARY));
-        *table == handle.lineage.name && (index == handle.name() || handle.name.is_none() && is_key())
+        table == handle.lineage.name && (index == handle.name() || handle.name.is_none() && is_key())
+    }
+}
+
+impl Error {
+    /// Whether this is a duplicate in one index, as in `error.is_duplicate(Customer::EMAIL)`.
+    pub fn is_duplicate(&self, wanted: impl AnyIndex) -> bool {
+        matches!(self, Error::Duplicate { table, index, .. } if wanted.is_named(table, index))
     }
 }

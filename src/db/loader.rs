@@ -92,7 +92,7 @@ impl Loader<'_> {
     }
 
     #[cold]
-    fn fail(&mut self, error: Error) -> Error {
+    pub(crate) fn fail(&mut self, error: Error) -> Error {
         self.state = Err(error.clone());
         self.tx.0.fail_from(self.start, error)
     }

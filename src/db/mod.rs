@@ -4,6 +4,7 @@ pub(crate) mod activity;
 pub(crate) mod commit;
 pub(crate) mod database;
 mod ddl;
+mod declared;
 pub(crate) mod index;
 pub(crate) mod loader;
 mod open;

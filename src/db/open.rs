@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use super::database::Db;
-use super::options::Builder;
+use super::options::{Builder, TxnOptions};
 use super::shared::Shared;
 use crate::base::error::{Error, Result};
 use crate::engine::build::BuildOptions;
 use crate::engine::state::Engine;
 use crate::storage::vfs::MemoryVfs;
+use crate::txn::options::{Durability, Isolation};
 
 impl Builder {
     /// Opens the database in `dir`, and recovers it if it was not closed.
@@ -30,9 +31,23 @@ impl Builder {
         if dir.as_os_str().is_empty() {
             return Err(Error::misuse("the path of the database's directory is empty"));
         }
+        self.declarations.check()?;
         let db = Db(Shared::start(Engine::open(dir, &self.open_options(may_create)?)?, self.defaults)?);
-        db.refold(&BuildOptions::new().progress(self.progress.clone()))?;
+        // A scan that a migration has kept would otherwise keep the directory locked.
+        self.prepare(&db).inspect_err(|_| _ = db.close())?;
         Ok(db)
+    }
+
+    fn prepare(&self, db: &Db) -> Result<()> {
+        let options = BuildOptions::new().progress(self.progress.clone());
+        db.refold(&options)?;
+        if self.declarations.is_empty() {
+            return Ok(());
+        }
+        // Whatever the defaults are for the program's own transactions.
+        let tx = db.begin_with(TxnOptions::new().isolation(Isolation::ReadCommitted).durability(Durability::Sync))?;
+        self.declarations.apply(&tx, &options)?;
+        tx.commit()
     }
 }
 

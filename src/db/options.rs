@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::declared::Declarations;
+use super::transaction::Txn;
 use crate::base::clock::Duration;
 use crate::base::error::{Error, Result};
 use crate::base::ids::{Lsn, TrxId};
@@ -9,6 +11,7 @@ use crate::base::limits::{MIN_LOG_BYTES, MIN_POOL_BYTES};
 use crate::base::progress::OnProgress;
 use crate::base::sync::Arc;
 use crate::engine::recovery::OpenOptions;
+use crate::schema::catalog::TableDef;
 use crate::storage::store::StoreOptions;
 use crate::storage::vfs::{self, OsVfs, Vfs};
 use crate::txn::options::{Durability, Isolation};
@@ -29,6 +32,7 @@ pub struct Builder {
     background_threads: bool,
     first_number: u64,
     pub(super) progress: OnProgress,
+    pub(crate) declarations: Declarations,
 }
 
 impl Default for Builder {
@@ -41,11 +45,51 @@ impl Default for Builder {
             background_threads: true,
             first_number: 1,
             progress: OnProgress::default(),
+            declarations: Declarations::default(),
         }
     }
 }
 
 impl Builder {
+    /// Declares a table, as [`table`](Self::table) does a struct's.
+    ///
+    /// Opening runs the [migrations](Self::migration), compares each declaration with what is stored, and then creates
+    /// and alters tables, whose foreign keys may refer to each other in any order. All of that is one transaction, so
+    /// after an error nothing has changed. With nothing to do, it writes nothing.
+    ///
+    /// New columns, indexes, foreign keys, defaults and enum variants are added, types are widened, and `was` renames.
+    /// Nothing is dropped or narrowed. Any other difference is [`Error::Incompatible`], and so is a new column while a
+    /// stored one is left out, which looks like a rename.
+    pub fn declare(mut self, definition: TableDef) -> Builder {
+        self.declarations.add_table(Ok(definition));
+        self
+    }
+
+    /// Runs `work` once in the life of the database: at the first open that has this `number`, before declared tables
+    /// are compared with stored ones. Migrations run in the order of their numbers, which must differ.
+    ///
+    /// So on a new database the declared tables do not exist yet. There, a migration that fails with
+    /// [`Error::NoSuchTable`] has nothing to migrate: it is undone, and counts as run. To fill a new table in a
+    /// migration, create the table in it.
+    ///
+    /// ```
+    /// use rowlock::{Alteration, prelude::*};
+    ///
+    /// #[derive(Table)]
+    /// struct Customer {
+    ///     #[key]
+    ///     id: u64,
+    /// }
+    ///
+    /// let drop_fax = |tx: &Txn| tx.alter_table("customer", Alteration::drop_column("fax"));
+    /// Db::builder().table::<Customer>().migration(1, drop_fax).in_memory()?;
+    /// # Ok::<(), rowlock::Error>(())
+    /// ```
+    pub fn migration(mut self, number: u64, work: impl FnMut(&Txn) -> Result<()> + Send + 'static) -> Builder {
+        self.declarations.add_migration(number, work);
+        self
+    }
+
     /// The most memory for cached pages, which is taken only as it is used. The default is 1 GiB or a quarter of the
     /// memory available, whichever is less, and the minimum is 2 MiB.
     pub fn pool_size(mut self, bytes: usize) -> Builder {

@@ -42,7 +42,7 @@ impl fmt::Debug for Snapshot {
     }
 }
 
-/// What rows can be read through: a [`Snapshot`] or a [`Txn`]. This trait is sealed.
+/// What rows can be read through. Programs know it as [`crate::Reader`], which adds the typed reads.
 #[expect(private_bounds, reason = "the supertrait seals this one, and keeps its method within the crate")]
 pub trait Reader: AsSource {}
 

@@ -1,7 +1,7 @@
 //! Scans, which are also the cursors of the run-time API.
 
 use std::fmt;
-use std::ops::RangeBounds;
+use std::ops::{Bound, RangeBounds};
 
 use super::reader::{Pinned, Source, Start};
 use super::transaction::Inner;
@@ -183,10 +183,13 @@ impl Scan {
     /// Reads only these columns. If a secondary index has them all, counting the primary key's but no float, the scan
     /// does not visit the table.
     pub fn columns<C: ColumnKey>(self, columns: impl IntoIterator<Item = C>) -> Scan {
-        self.adjust(|scan| {
-            scan.walk.project(&scan.table, Some(Projection::new(&scan.table.schema, columns)?));
-            Ok(())
-        })
+        self.adjust(|scan| Projection::new(&scan.table.schema, columns).map(|columns| scan.project(Some(columns))))
+    }
+
+    /// Only for a scan that is new, or is being adjusted.
+    #[inline]
+    pub(crate) fn project(&mut self, columns: Option<Projection>) {
+        self.walk.project(&self.table, columns);
     }
 
     /// Locks each row exclusively as the scan reaches it, and yields its newest version. At repeatable read and
@@ -263,6 +266,22 @@ impl Scan {
         Ok(())
     }
 
+    /// Like [`seek`](Self::seek), with the columns that come after the scan's prefix.
+    pub(crate) fn seek_after_prefix(&mut self, key: impl Values) -> Result<()> {
+        if let Bound::Included((prefix, _)) =
+            self.bounds.limit(&self.table()?.schema, self.index, Bound::Included(&key))?
+        {
+            self.pause();
+            self.origin = Origin::Seek(prefix);
+        }
+        Ok(())
+    }
+
+    /// Yields no more, as after an error of its own.
+    pub(crate) fn end(&mut self) {
+        self.source = Supply::Failed(None);
+    }
+
     /// The next row, borrowed. This allocates nothing for each row.
     #[inline(always)]
     pub fn next_ref(&mut self) -> Result<Option<RowRef<'_>>> {
@@ -326,7 +345,10 @@ impl Scan {
         })
     }
 
-    fn change_all(self, mut change: impl FnMut(&Inner, &Arc<Lineage>, &[u8], RowRef<'_>) -> Result<()>) -> Result<u64> {
+    pub(crate) fn change_all(
+        self,
+        mut change: impl FnMut(&Inner, &Arc<Lineage>, &[u8], RowRef<'_>) -> Result<()>,
+    ) -> Result<u64> {
         let mut scan = self.for_update();
         let Supply::Locking(Locking { txn, lineage, .. }) = &scan.source else { return scan.count() }; // Which gives its error.
         let (txn, lineage, mut count) = (txn.clone(), lineage.clone(), 0);
@@ -365,7 +387,7 @@ impl Scan {
     }
 
     #[inline(always)]
-    fn adjust(mut self, change: impl FnOnce(&mut Scan) -> Result<()>) -> Scan {
+    pub(crate) fn adjust(mut self, change: impl FnOnce(&mut Scan) -> Result<()>) -> Scan {
         self.pause();
         if !matches!(self.source, Supply::Failed(_))
             && let Err(error) = change(&mut self)

@@ -23,7 +23,7 @@ use crate::txn::lock::LockMode;
 use crate::txn::versions::Sight;
 
 /// How many keys of a multi-key read have their descents interleaved.
-const INTERLEAVED: usize = 32;
+pub(crate) const INTERLEAVED: usize = 32;
 
 /// A table, from [`Db::create_table`](crate::Db::create_table) or [`Db::table`](crate::Db::table). It is cheap to clone
 /// and to share, and stands for whichever table has its name. So it follows schema changes: a write meets the table as

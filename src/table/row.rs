@@ -70,6 +70,12 @@ pub(crate) struct RowBuf {
 }
 
 impl RowBuf {
+    /// The bytes that it keeps for what is outside a leaf.
+    #[inline]
+    pub fn long_capacity(&self) -> usize {
+        self.extras.long_bytes.capacity()
+    }
+
     #[inline(always)]
     pub fn body(&self) -> &[u8] {
         Stamp::split(&self.cell).1

@@ -1,0 +1,107 @@
+//! A stored row, read through a struct's columns.
+
+use std::any::type_name;
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::binding::{Binding, LEFT_OUT};
+use super::constants::AsColumn;
+use super::field::{Lend, Storable, Unfit};
+use super::table::{Projection, RowId, Table};
+use crate::base::error::{Error, Result};
+use crate::schema::value::{FromValue, ValueRef};
+use crate::table::row::RowRef;
+use crate::table::version::RowVersion;
+
+/// A row of table `T` that is borrowed from a scan. It holds no latch, and decodes a column only when asked.
+pub struct TypedRef<'a, T> {
+    row: RowRef<'a>,
+    positions: &'a [usize],
+    table: PhantomData<fn(T)>,
+}
+
+impl<'a, T: Table> TypedRef<'a, T> {
+    #[inline(always)]
+    pub(super) fn new(row: RowRef<'a>, binding: &'a Binding) -> Self {
+        TypedRef { row, positions: &binding.positions, table: PhantomData }
+    }
+
+    /// One field, by its constant.
+    ///
+    /// # Errors
+    ///
+    /// If the scan's projection lacks the field, or the field's type cannot hold the stored value.
+    #[inline(always)]
+    pub fn get<C: AsColumn<Table = T>>(&self, column: C) -> Result<<C::Field as Storable>::Value> {
+        self.read::<C, _>(column, C::Field::decode)
+    }
+
+    /// Like [`get`](Self::get), but borrows text or bytes from the row, and so allocates nothing.
+    #[inline(always)]
+    pub fn get_ref<C: AsColumn<Table = T, Field: Lend>>(&self, column: C) -> Result<<C::Field as Lend>::Ref<'a>> {
+        self.read::<C, _>(column, |value| FromValue::from_value(value).ok_or(Unfit::MISMATCH))
+    }
+
+    /// Like [`get`](Self::get), into memory that `field` already owns.
+    #[inline(always)]
+    pub fn get_into<C: AsColumn<Table = T>>(&self, column: C, field: &mut <C::Field as Storable>::Value) -> Result<()> {
+        self.read::<C, _>(column, |value| C::Field::decode_into(value, field))
+    }
+
+    /// The whole struct, or any projection whose fields the scan reads.
+    #[inline(always)]
+    pub fn to_row<R: Projection<Table = T>>(&self) -> Result<R> {
+        R::read_row(self)
+    }
+
+    /// The row's version, for [`Txn::update_if`](crate::Txn::update_if) or [`delete_if`](crate::Txn::delete_if).
+    ///
+    /// # Errors
+    ///
+    /// If the row came from an index alone, in a scan of only that index's columns.
+    pub fn version(&self) -> Result<RowVersion> {
+        self.row.version()
+    }
+
+    /// The key of a row that has none among its fields.
+    pub fn row_id(&self) -> Result<RowId>
+    where
+        T: Table<Key = RowId>,
+    {
+        self.row.row_id().map(RowId)
+    }
+
+    #[inline(always)]
+    fn read<C: AsColumn, V>(&self, column: C, mut decode: impl FnMut(ValueRef<'a>) -> Result<V, Unfit>) -> Result<V> {
+        let (row, field) = (self.row, column.field());
+        match row.table.schema.usual_field(row.body(), self.positions[field], C::Field::COLUMN_TYPE).map(&mut decode) {
+            Some(Ok(value)) => Ok(value),
+            _ => self.read_unusual(field, type_name::<C::Field>(), decode),
+        }
+    }
+
+    #[inline(never)]
+    fn read_unusual<V>(
+        &self,
+        field: usize,
+        ty: &str,
+        decode: impl FnOnce(ValueRef<'a>) -> Result<V, Unfit>,
+    ) -> Result<V> {
+        let value = match self.positions[field] {
+            LEFT_OUT => return Err(refuse::<T>(field, "it is not in the scan's projection".into())),
+            position => self.row.value(position)?,
+        };
+        decode(value).map_err(|unfit| refuse::<T>(field, format!("{value} cannot be read as `{ty}`: {unfit}")))
+    }
+}
+
+#[cold]
+fn refuse<T: Table>(field: usize, reason: String) -> Error {
+    Error::InvalidValue { table: T::TABLE_NAME.into(), column: T::SHAPE.columns[field].0.into(), reason }
+}
+
+impl<T> fmt::Debug for TypedRef<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.row.fmt(f)
+    }
+}
