@@ -5,8 +5,15 @@
 use std::time::Duration;
 
 use Outcome::{Conflicts, Happens, Hidden, Waits};
-use rowlock::Isolation::{self, ReadCommitted, ReadUncommitted, RepeatableRead, Serializable};
-use rowlock::{Db, Error, Result, TableDef, TableHandle, Txn, Type};
+use rowlock::Isolation::{ReadCommitted, ReadUncommitted, RepeatableRead, Serializable};
+use rowlock::prelude::*;
+
+#[derive(Table)]
+struct Account {
+    #[key]
+    name: String,
+    balance: i64,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Outcome {
@@ -20,7 +27,7 @@ enum Outcome {
 }
 
 /// Plays a story, and returns whether its anomaly happened.
-type Story = fn(&Bank, Txn, Txn) -> Result<bool>;
+type Story = fn(&Db, Txn, Txn) -> Result<bool>;
 
 const LEVELS: [Isolation; 4] = [ReadUncommitted, ReadCommitted, RepeatableRead, Serializable];
 
@@ -43,50 +50,50 @@ fn main() -> Result<()> {
 }
 
 /// Alice sees a change that Bob has not committed.
-fn dirty_read(bank: &Bank, alice: Txn, bob: Txn) -> Result<bool> {
-    bank.set(&bob, "checking", 0)?;
-    Ok(bank.balance(&alice, "checking")? == 0)
+fn dirty_read(_: &Db, alice: Txn, bob: Txn) -> Result<bool> {
+    bob.set("checking", Account::BALANCE, 0)?;
+    Ok(balance(&alice, "checking")? == 0)
 }
 
 /// Alice reads one row twice, and gets two answers.
-fn non_repeatable_read(bank: &Bank, alice: Txn, bob: Txn) -> Result<bool> {
-    let before = bank.balance(&alice, "checking")?;
-    bank.set(&bob, "checking", 0)?;
+fn non_repeatable_read(_: &Db, alice: Txn, bob: Txn) -> Result<bool> {
+    let before = balance(&alice, "checking")?;
+    bob.set("checking", Account::BALANCE, 0)?;
     bob.commit()?;
-    Ok(bank.balance(&alice, "checking")? != before)
+    Ok(balance(&alice, "checking")? != before)
 }
 
 /// Alice scans twice, and finds a new row.
-fn phantom(bank: &Bank, alice: Txn, bob: Txn) -> Result<bool> {
-    let before = bank.accounts.scan(&alice).count()?;
-    bank.accounts.insert(&bob, ("holiday", 100))?;
+fn phantom(_: &Db, alice: Txn, bob: Txn) -> Result<bool> {
+    let before = alice.scan(Account::NAME).count()?;
+    open_account(&bob, "holiday")?;
     bob.commit()?;
-    Ok(bank.accounts.scan(&alice).count()? != before)
+    Ok(alice.scan(Account::NAME).count()? != before)
 }
 
 /// Both pay in 10, and only one payment is left.
-fn lost_update(bank: &Bank, alice: Txn, bob: Txn) -> Result<bool> {
-    let (hers, his) = (bank.balance(&alice, "checking")?, bank.balance(&bob, "checking")?);
-    bank.set(&bob, "checking", his + 10)?;
+fn lost_update(db: &Db, alice: Txn, bob: Txn) -> Result<bool> {
+    let (hers, his) = (balance(&alice, "checking")?, balance(&bob, "checking")?);
+    bob.set("checking", Account::BALANCE, his + 10)?;
     bob.commit()?;
-    bank.set(&alice, "checking", hers + 10)?;
+    alice.set("checking", Account::BALANCE, hers + 10)?;
     alice.commit()?;
-    Ok(bank.balance(&bank.db.begin()?, "checking")? != 120)
+    Ok(balance(&db.begin()?, "checking")? != 120)
 }
 
 /// Each sees that the two accounts together cover 150, and takes it from a different one.
-fn write_skew(bank: &Bank, alice: Txn, bob: Txn) -> Result<bool> {
-    assert!(bank.total(&alice)? >= 150 && bank.total(&bob)? >= 150);
-    bank.set(&alice, "checking", 100 - 150)?;
-    bank.set(&bob, "savings", 100 - 150)?;
+fn write_skew(db: &Db, alice: Txn, bob: Txn) -> Result<bool> {
+    assert!(total(&alice)? >= 150 && total(&bob)? >= 150);
+    alice.set("checking", Account::BALANCE, 100 - 150)?;
+    bob.set("savings", Account::BALANCE, 100 - 150)?;
     alice.commit()?;
     bob.commit()?;
-    Ok(bank.total(&bank.db.begin()?)? < 0)
+    Ok(total(&db.begin()?)? < 0)
 }
 
 fn play(story: Story, level: Isolation) -> Result<Outcome> {
-    let bank = Bank::open()?;
-    match story(&bank, bank.db.begin_with(level)?, bank.db.begin_with(level)?) {
+    let db = open_bank()?;
+    match story(&db, db.begin_with(level)?, db.begin_with(level)?) {
         Ok(true) => Ok(Happens),
         Ok(false) => Ok(Hidden),
         Err(Error::LockTimeout { .. }) => Ok(Waits),
@@ -101,30 +108,20 @@ fn print_row(name: &str, cells: impl IntoIterator<Item = impl std::fmt::Debug>) 
 }
 
 /// Two accounts, which start with 100 each.
-struct Bank {
-    db: Db,
-    accounts: TableHandle,
+fn open_bank() -> Result<Db> {
+    let db = Db::builder().lock_timeout(Duration::ZERO).table::<Account>().in_memory()?;
+    db.write(|tx| ["checking", "savings"].iter().try_for_each(|name| open_account(tx, name)))?;
+    Ok(db)
 }
 
-impl Bank {
-    fn open() -> Result<Bank> {
-        let db = Db::builder().lock_timeout(Duration::ZERO).in_memory()?;
-        let accounts = db.create_table(
-            TableDef::new("accounts").column("name", Type::TEXT).column("balance", Type::I64).primary_key(["name"]),
-        )?;
-        db.write(|tx| ["checking", "savings"].iter().try_for_each(|name| accounts.insert(tx, (name, 100))))?;
-        Ok(Bank { db, accounts })
-    }
+fn open_account(tx: &Txn, name: &str) -> Result<()> {
+    tx.insert(&Account { name: name.into(), balance: 100 }).map(drop)
+}
 
-    fn balance(&self, tx: &Txn, name: &str) -> Result<i64> {
-        self.accounts.get(tx, name)?.expect("the account exists").get("balance")
-    }
+fn balance(tx: &Txn, name: &str) -> Result<i64> {
+    Ok(tx.get::<Account>(name)?.expect("the account exists").balance)
+}
 
-    fn total(&self, tx: &Txn) -> Result<i64> {
-        self.accounts.scan(tx).map(|account| account?.get::<i64>("balance")).sum()
-    }
-
-    fn set(&self, tx: &Txn, name: &str, balance: i64) -> Result<()> {
-        self.accounts.set(tx, name, "balance", balance)
-    }
+fn total(tx: &Txn) -> Result<i64> {
+    tx.scan(Account::NAME).map(|account| Ok(account?.balance)).sum()
 }

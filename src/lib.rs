@@ -2,34 +2,40 @@
 //! locks, snapshots, secondary indexes and foreign keys.
 //!
 //! ```
-//! use rowlock::{Db, TableDef, Type};
+//! use rowlock::prelude::*;
 //!
-//! let db = Db::in_memory()?; // Or `Db::open_or_create(dir)`.
-//! let definition = TableDef::new("user").column("id", Type::U64).column("email", Type::TEXT);
-//! let users = db.create_table(definition.primary_key(["id"]).unique_index("by_email", ["email"]))?;
+//! #[derive(Table)]
+//! struct User {
+//!     #[key(auto)]
+//!     id: u64,
+//!     #[unique]
+//!     email: String,
+//! }
 //!
-//! db.write(|tx| users.insert(tx, (1, "ann@example.com")))?;
+//! let db = Db::builder().table::<User>().in_memory()?; // Or `.open_or_create(dir)`.
+//! let sign_up = |email: &str| db.write(|tx| tx.insert(&User { id: auto(), email: email.into() }));
 //!
-//! let by_email = users.index("by_email")?;
-//! let ann = by_email.get(&db.snapshot(), "ann@example.com")?.expect("it was committed");
-//! assert_eq!(ann.get::<u64>("id")?, 1);
-//!
-//! let again = db.write(|tx| users.insert(tx, (2, "ann@example.com")));
-//! assert!(again.unwrap_err().is_duplicate(&by_email));
+//! let id = sign_up("ann@example.com")?;
+//! assert_eq!(db.snapshot().get_by(User::EMAIL, "ann@example.com")?.map(|ann| ann.id), Some(id));
+//! assert!(sign_up("ann@example.com").unwrap_err().is_duplicate(User::EMAIL));
 //! # Ok::<(), rowlock::Error>(())
 //! ```
 //!
 //! | to | start at |
 //! |---|---|
 //! | open a database | [`Db`], [`Builder`] |
-//! | define a table | [`TableDef`], [`Type`], [`ForeignKey`] |
-//! | read and write rows | [`TableHandle`], [`IndexHandle`], [`Scan`], [`Row`] |
+//! | define a table | [`derive(Table)`](macro@Table), [`Field`](trait@Field), [`Builder::table`] |
+//! | read and write rows | [`Txn`], [`Reader`], [`TypedScan`] |
+//! | do so without structs | [`TableDef`], [`TableHandle`], [`IndexHandle`], [`Scan`], [`Row`] |
+//! | change a schema, or load a table | [`Txn::alter_table`], [`Builder::migration`], [`Txn::load`] |
+//! | await | [`Txn::commit_async`], and `AsyncDb` with the feature `tokio` |
 //! | run a transaction | [`Db::write`], [`Txn`], [`Snapshot`], [`Isolation`], [`Durability`] |
 //! | see what is going on | [`Db::activity`], [`Db::stats`], [`Db::check`] |
 //! | test against power cuts | [`vfs::SimulatedDisk`] |
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/schema.md")]
 #[doc = include_str!("../docs/transactions.md")]
 #[doc = include_str!("../docs/testing.md")]
 struct Manual;

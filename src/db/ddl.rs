@@ -12,6 +12,7 @@ use crate::engine::ddl::Ddl;
 use crate::engine::dictionary::Topic;
 use crate::schema::catalog::{Alteration, TableDef};
 use crate::table::open_table::Table;
+use crate::table::open_table::lineage::Version;
 use crate::txn::options::Isolation;
 
 /// Schema changes. They are part of the transaction like any write: nobody else sees them before its commit, and a
@@ -35,7 +36,7 @@ impl Txn {
         let definitions: Vec<_> = definitions.into_iter().collect();
         let names: Vec<_> = definitions.iter().map(|definition| definition.name().to_owned()).collect();
         self.ddl(|ddl| ddl.create(definitions))?;
-        Ok(names.iter().map(|name| TableHandle::named(&self.0.db, name)).collect())
+        names.iter().map(|name| self.table(name)).collect()
     }
 
     /// Drops a table and its indexes. Its files go once no older snapshot is left.
@@ -85,8 +86,7 @@ impl Txn {
 
     /// The table that has this name now, with the transaction's own changes.
     pub fn table(&self, name: &str) -> Result<TableHandle> {
-        let lineage = self.latest(name)?.ok_or_else(|| Error::NoSuchTable { table: name.into() })?.lineage()?;
-        Ok(TableHandle::new(lineage))
+        TableHandle::of(&self.latest(name)?.ok_or_else(|| Error::NoSuchTable { table: name.into() })?)
     }
 
     /// The definition of the [`table`](Self::table) with this name, if there is one.
@@ -147,13 +147,16 @@ impl Snapshot {
     /// The table that had this name when the snapshot was taken.
     pub fn table(&self, name: &str) -> Result<TableHandle> {
         self.db.engine.system.store.health.readable()?;
-        let lineage = self.db.engine.catalog.find(name).filter(|lineage| lineage.seen_by(&self.view).is_some());
-        lineage.map(TableHandle::new).ok_or_else(|| Error::NoSuchTable { table: name.into() })
+        TableHandle::of(&*self.version(name).ok_or_else(|| Error::NoSuchTable { table: name.into() })?)
     }
 
     /// The definition that the [`table`](Self::table) with this name had, if there was one.
     pub fn definition(&self, name: &str) -> Option<TableDef> {
-        Some(self.db.engine.catalog.find(name)?.seen_by(&self.view)?.schema.definition().clone())
+        Some(self.version(name)?.schema.definition().clone())
+    }
+
+    fn version(&self, name: &str) -> Option<Version> {
+        self.db.engine.catalog.find(name)?.seen_by(&self.view)
     }
 
     /// The names of all its tables, sorted.
@@ -170,7 +173,7 @@ impl Db {
 
     /// The table with this name.
     pub fn table(&self, name: &str) -> Result<TableHandle> {
-        self.snapshot().table(name)
+        self.snapshot().table(name).map(TableHandle::current)
     }
 
     /// The names of all tables, sorted.
@@ -180,13 +183,13 @@ impl Db {
 
     /// [`Txn::create_table`].
     pub fn create_table(&self, definition: TableDef) -> Result<TableHandle> {
-        self.change(|tx| tx.create_table(definition.clone()))
+        self.change(|tx| tx.create_table(definition.clone())).map(TableHandle::current)
     }
 
     /// [`Txn::create_tables`].
     pub fn create_tables(&self, definitions: impl IntoIterator<Item = TableDef>) -> Result<Vec<TableHandle>> {
         let definitions: Vec<_> = definitions.into_iter().collect();
-        self.change(|tx| tx.create_tables(definitions.clone()))
+        Ok(self.change(|tx| tx.create_tables(definitions.clone()))?.into_iter().map(TableHandle::current).collect())
     }
 
     /// [`Txn::drop_table`].

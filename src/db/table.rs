@@ -10,10 +10,10 @@ use super::transaction::{Inner, Txn};
 use crate::base::clock::Duration;
 use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
-use crate::base::sync::{Arc, Ordering::SeqCst};
+use crate::base::sync::{Arc, Ordering::SeqCst, Weak};
 use crate::schema::catalog::{ColumnKey, TableDef};
 use crate::schema::value::{ToValue, Value, ValueRef, Values};
-use crate::table::open_table::lineage::{Lineage, Version};
+use crate::table::open_table::lineage::Lineage;
 use crate::table::open_table::{PRIMARY, Table};
 use crate::table::read;
 use crate::table::row::{Projection, Row, RowBuf, RowRef, Target};
@@ -35,25 +35,45 @@ pub(crate) const INTERLEAVED: usize = 32;
 /// A write locks its row until the transaction ends. It waits if another transaction has, so it can fail with a
 /// [deadlock](Error::Deadlock), a [timeout](Error::LockTimeout) or a [write conflict](Error::WriteConflict).
 #[derive(Clone)]
-pub struct TableHandle(IndexHandle);
+pub struct TableHandle {
+    primary: IndexHandle,
+    /// The version in which a snapshot or a transaction found it, which may have names that the newest lacks.
+    found_in: Weak<Table>,
+}
 
 impl TableHandle {
-    pub(super) fn new(lineage: Arc<Lineage>) -> TableHandle {
-        TableHandle(IndexHandle { lineage, name: None })
+    pub(super) fn of(table: &Arc<Table>) -> Result<TableHandle> {
+        Ok(TableHandle {
+            primary: IndexHandle { lineage: table.lineage()?, name: None },
+            found_in: Arc::downgrade(table),
+        })
+    }
+
+    /// Forgets the version that it was found in, if the newest serves as well.
+    pub(super) fn current(mut self) -> TableHandle {
+        if self.lineage().newest().is_some_and(|newest| Arc::as_ptr(&newest) == self.found_in.as_ptr()) {
+            self.found_in = Weak::new();
+        }
+        self
     }
 
     /// There need be no such table yet.
     pub(crate) fn named(db: &Shared, name: &str) -> TableHandle {
-        TableHandle::new(db.engine.catalog.lineage(name))
+        TableHandle {
+            primary: IndexHandle { lineage: db.engine.catalog.lineage(name), name: None },
+            found_in: Weak::new(),
+        }
     }
 
     #[inline(always)]
     pub(crate) fn lineage(&self) -> &Arc<Lineage> {
-        &self.0.lineage
+        &self.primary.lineage
     }
 
-    fn newest(&self) -> Result<Version> {
-        self.lineage().newest().ok_or_else(|| self.lineage().gone())
+    /// Looks something up in the newest version, or else in the one that the handle was found in.
+    fn look_up<T>(&self, find: impl Fn(&Arc<Table>) -> Result<T>) -> Result<T> {
+        let newest = self.lineage().newest().ok_or_else(|| self.lineage().gone()).and_then(|table| find(&table));
+        newest.or_else(|error| self.found_in.upgrade().map_or(Err(error), |table| find(&table)))
     }
 
     /// One plain read, of a source that is not [locking](Source::locking).
@@ -96,7 +116,7 @@ impl TableHandle {
 
     /// The table's definition, as last committed.
     pub fn definition(&self) -> Result<TableDef> {
-        self.newest().map(|table| table.schema.definition().clone())
+        self.look_up(|table| Ok(table.schema.definition().clone()))
     }
 
     /// One of the table's indexes. The primary key is the index `primary`.
@@ -105,7 +125,7 @@ impl TableHandle {
     pub fn index(&self, name: &str) -> Result<IndexHandle> {
         let index = IndexHandle { lineage: self.lineage().clone(), name: (name != "primary").then(|| name.into()) };
         if self.lineage().wanted_whole.load(SeqCst) == 0 {
-            index.position_in(&*self.newest()?)?;
+            self.look_up(|table| index.position_in(table))?;
         }
         Ok(index)
     }
@@ -117,8 +137,8 @@ impl TableHandle {
 
     /// An empty row, of which `get_into` fills only these columns. Long values in the others are not read.
     pub fn new_row_of(&self, columns: impl IntoIterator<Item = impl ColumnKey>) -> Result<Row> {
-        let table = self.newest()?;
-        Ok(Row::empty(&table, Some(Projection::new(&table.schema, columns)?)))
+        let columns: Vec<_> = columns.into_iter().collect();
+        self.look_up(|table| Ok(Row::empty(table, Some(Projection::new(&table.schema, &columns)?))))
     }
 
     /// The row with this primary key. Below serializable, it never waits for a lock.
@@ -191,7 +211,7 @@ impl TableHandle {
     /// All rows, in the order of the primary key.
     #[inline]
     pub fn scan(&self, reader: &impl Reader) -> Scan {
-        self.0.scan(reader)
+        self.primary.scan(reader)
     }
 
     /// Locks a row, and reads its newest version. Nobody else can then change it before the transaction ends.
@@ -333,7 +353,7 @@ fn with_key<T>(table: &Table, key: &[ValueRef<'_>], work: impl FnOnce(&[u8]) -> 
 
 impl AsRef<IndexHandle> for TableHandle {
     fn as_ref(&self) -> &IndexHandle {
-        &self.0
+        &self.primary
     }
 }
 

@@ -71,7 +71,8 @@ impl Counters {
     }
 
     pub fn new_space(&self, store: &Store) -> Result<SpaceId> {
-        self.raise(store, NEXT_SPACE, u32::MAX.into(), |stored| stored.saturating_add(1)).map(|id| SpaceId(id as u32))
+        self.raise(store, NEXT_SPACE, SpaceId::FIRST_TEMPORARY.0.into(), |stored| stored.saturating_add(1))
+            .map(|id| SpaceId(id as u32))
     }
 
     /// Returns the counter as it was.

@@ -168,10 +168,16 @@ fn an_old_snapshot_reads_a_dropped_table_and_keeps_its_file() {
     db.write(|tx| old.delete(tx, 2)).unwrap();
     let snapshot = db.snapshot();
     db.write(|tx| old.delete(tx, 1)).and(db.drop_table("counters")).unwrap();
+    assert_fails!(old.get(&db.snapshot(), 0), Error::NoSuchTable { .. });
     let new = counters_in(&db, 1);
     db.purge().and(db.checkpoint()).unwrap();
-    assert_eq!((ids(old.scan(&snapshot)), ids(new.scan(&snapshot)), table_files()), (vec![0, 1], vec![], 2));
-    assert_fails!(old.get(&db.snapshot(), 0), Error::NoSuchTable { .. });
+    // Each handle stands for the name, and the view decides which table that is.
+    for table in [old, new] {
+        assert_eq!(
+            (ids(table.scan(&snapshot)), ids(table.scan(&db.snapshot())), table_files()),
+            (vec![0, 1], vec![0], 2)
+        );
+    }
     drop(snapshot);
     check_clean(&db);
     assert_eq!(table_files(), 1);

@@ -3,7 +3,6 @@
 use super::{TableSchema, past_limit};
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_VALUE_BYTES;
-use crate::schema::row::{Field, Fields};
 use crate::schema::value::{Decimal, FromValue, Type, ValueRef, Variants};
 
 const SHOWN_VARIANTS: usize = 16;
@@ -28,20 +27,6 @@ impl TableSchema {
             return Ok(value);
         }
         convert(rule.ty, rule.variants.as_deref(), value).map_err(|refusal| self.refuse(column, value, refusal))
-    }
-
-    /// Replaces `out` with the admitted `values` of a whole row, with its row id if it has one.
-    #[inline]
-    pub fn admit_row<'a>(&self, values: &[ValueRef<'a>], out: &mut Fields<'a>) -> Result<()> {
-        if values.len() != self.field_count() {
-            return Err(self.wrong_count("a row".into(), self.field_count(), values.len()));
-        }
-        out.clear();
-        out.reserve(values.len());
-        for (column, &value) in values.iter().enumerate() {
-            out.push(Field::Value(self.admit(column, value)?));
-        }
-        Ok(())
     }
 
     /// Refuses a caller's row of `given` values, unless that is one for each column.

@@ -27,7 +27,7 @@ pub use definition::TableDef;
 pub use foreign_key::{Action, ForeignKey};
 pub use index::{IndexDef, KeyPart, asc, desc, ignore_case};
 pub(crate) use link::LinkEnd;
-pub(crate) use table::{AutoColumn, IndexSchema, PartInfo, Place, TableSchema};
+pub(crate) use table::{AutoColumn, PartInfo, Place, TableSchema};
 
 use crate::base::error::Error;
 

@@ -114,7 +114,9 @@ impl LockTable {
                 }
             });
         }
-        held.sort_by(|a, b| (a.tree, &a.keys.start, a.mode as u8).cmp(&(b.tree, &b.keys.start, b.mode as u8)));
+        held.sort_by_cached_key(|lock| {
+            (lock.kind != LockKind::Table, lock.tree, lock.keys.start.clone(), lock.mode as u8)
+        });
         (held, more)
     }
 }

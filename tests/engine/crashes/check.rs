@@ -6,12 +6,15 @@ use rowlock::{Error, TableDef, Type};
 use super::files::{PAGE, disk_with, files_of, is_table};
 use super::model::{KIB, open};
 
-const BITMAP: usize = 1;
-const ROWS: usize = 2;
-const INDEX: usize = 3;
+/// The table's file or the index's, and a page in it.
+type Place = (usize, usize);
+
+const BITMAP: Place = (0, 1);
+const ROWS: Place = (0, 2);
+const INDEX: Place = (1, 2);
 /// The first pages of the two long values, and the one further page of each.
-const LONG_VALUES: [(usize, usize); 2] = [(4, 5), (6, 7)];
-const UNUSED: usize = 8;
+const LONG_VALUES: [(Place, Place); 2] = [((0, 3), (0, 4)), ((0, 5), (0, 6))];
+const UNUSED: Place = (0, 7);
 
 const BITMAP_BITS: usize = 64;
 const FIRST_SLOT: usize = 128;
@@ -19,7 +22,7 @@ const DATA_PAGE_COUNT: usize = 36;
 const FIRST_DATA_PAGE: usize = 40;
 
 /// Edits one page of a small table, gives it a valid checksum, and returns the page and the damage that `check` names.
-fn finding(page: usize, edit: impl FnOnce(&mut [u8])) -> (usize, String) {
+fn finding((file, page): Place, edit: impl FnOnce(&mut [u8])) -> (Place, String) {
     let disk = SimulatedDisk::new(0);
     let db = open(&disk).unwrap();
     let columns = TableDef::new("t").column("id", Type::U8).column("name", Type::TEXT).column("body", Type::BYTES);
@@ -30,12 +33,14 @@ fn finding(page: usize, edit: impl FnOnce(&mut [u8])) -> (usize, String) {
     db.check().and_then(|_| db.close()).unwrap();
 
     let mut files = files_of(&disk);
-    let (name, file) = files.iter_mut().find(|(name, _)| is_table(name)).unwrap();
-    let (name, bytes) = (name.clone(), &mut file[page * PAGE..][..PAGE]);
+    let names: Vec<_> = files.keys().filter(|name| is_table(name)).cloned().collect();
+    let bytes = &mut files.get_mut(&names[file]).unwrap()[page * PAGE..][..PAGE];
     edit(bytes);
     seal(bytes);
     match open(&disk_with(&files)).unwrap().check() {
-        Err(Error::Corrupt { file, page, damage }) if file.ends_with(name) => (page as usize, damage),
+        Err(Error::Corrupt { file, page, damage }) => {
+            ((names.iter().position(|name| file.ends_with(name)).unwrap(), page as usize), damage)
+        }
         other => panic!("{other:?}"),
     }
 }
@@ -45,8 +50,8 @@ fn seal(page: &mut [u8]) {
     page[..4].copy_from_slice(&checksum.to_le_bytes());
 }
 
-fn assert_found((page, damage): (usize, String), expected_page: usize, expected: &str) {
-    assert!(page == expected_page && damage.contains(expected), "page {page}: {damage}");
+fn assert_found((page, damage): (Place, String), expected_page: Place, expected: &str) {
+    assert!(page == expected_page && damage.contains(expected), "page {page:?}: {damage}");
 }
 
 #[test]
@@ -57,18 +62,18 @@ fn check_finds_a_leaked_page() {
 
 #[test]
 fn check_finds_a_page_that_is_marked_as_used_and_was_never_written() {
-    assert_found(finding(BITMAP, |page| page[BITMAP_BITS + UNUSED / 8] |= 1 << (UNUSED % 8)), UNUSED, "checksum");
+    assert_found(finding(BITMAP, |page| page[BITMAP_BITS] |= 1 << UNUSED.1), UNUSED, "checksum");
 }
 
 #[test]
 fn check_finds_a_page_in_use_that_is_marked_as_free() {
-    assert_found(finding(BITMAP, |page| page[BITMAP_BITS] &= !(1 << INDEX)), INDEX, "marked as free");
+    assert_found(finding(BITMAP, |page| page[BITMAP_BITS] &= !(1 << ROWS.1)), ROWS, "marked as free");
 }
 
 #[test]
 fn check_finds_a_page_with_two_owners() {
     let [(_, shared), (second, _)] = LONG_VALUES;
-    assert_found(finding(second, |page| page[FIRST_DATA_PAGE] = shared as u8), shared, "two owners");
+    assert_found(finding(second, |page| page[FIRST_DATA_PAGE] = shared.1 as u8), shared, "two owners");
 }
 
 #[test]
@@ -101,7 +106,7 @@ fn check_finds_an_orphan() {
     db.check().and_then(|_| db.close()).unwrap();
 
     let mut files = files_of(&disk);
-    let rows = &mut files.iter_mut().find(|(name, _)| is_table(name)).unwrap().1[ROWS * PAGE..][..PAGE];
+    let rows = &mut files.iter_mut().find(|(name, _)| is_table(name)).unwrap().1[ROWS.1 * PAGE..][..PAGE];
     while let Some(key) = rows.windows(8).position(|bytes| bytes[0] != 0 && bytes == [bytes[0]; 8]) {
         rows[key + 4] += 1;
     }

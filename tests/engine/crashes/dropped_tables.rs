@@ -8,6 +8,9 @@ use super::files::{is_table, names};
 use super::model::*;
 use super::workload::{Possible, crashes_during};
 
+/// A table has a file for its rows, and one for each index.
+const FILES: usize = 3;
+
 fn table_files(disk: &SimulatedDisk) -> usize {
     names(disk).iter().filter(|name| is_table(name)).count()
 }
@@ -21,14 +24,14 @@ fn a_dropped_tables_file_outlasts_its_views_and_never_comes_back() {
         db.drop_table("t").unwrap();
         create_with(&db, "t", &new);
         db.purge().unwrap();
-        assert_eq!((table_files(&disk), read_rows(&table, &snapshot).unwrap()), (2, old));
+        assert_eq!((table_files(&disk), read_rows(&table, &snapshot).unwrap()), (2 * FILES, old));
         drop(snapshot);
         let cuts =
             crashes_during(&disk, &Possible::only(only("t", &new)), SimulatedDisk::reboot, || db.purge().unwrap());
-        assert_eq!(table_files(&disk), 1);
+        assert_eq!(table_files(&disk), FILES);
         for cut in cuts {
             cut.assert_recovers();
-            assert_eq!(table_files(&cut.disk), 1, "{cut}");
+            assert_eq!(table_files(&cut.disk), FILES, "{cut}");
         }
     }
 }
@@ -41,7 +44,7 @@ fn the_file_of_a_table_that_was_never_committed_is_deleted() {
         let creating = || drop(db.create_table(definition("t")).unwrap());
         for cut in crashes_during(&disk, &Possible::only(Arc::default()), SimulatedDisk::reboot, creating) {
             let (db, _) = recover(&cut.disk, &[Arc::default(), only("t", &Rows::new())]).unwrap();
-            assert_eq!(table_files(&cut.disk), db.table_names().len(), "{cut}");
+            assert_eq!(table_files(&cut.disk), FILES * db.table_names().len(), "{cut}");
         }
     }
 }

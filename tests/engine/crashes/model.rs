@@ -131,7 +131,7 @@ pub fn recover(disk: &SimulatedDisk, possible: &[Arc<Tables>]) -> Result<(Db, Ar
         rows.insert(id, item);
     }
     let report = db.check()?;
-    assert_eq!(report.rows, tables.values().map(|rows| rows.len() as u64).sum());
+    assert_eq!(report.rows, tables.values().map(|rows| rows.len() as u64).sum::<u64>());
     assert_eq!(report.deleted_entries, 0, "purge left something behind");
     Ok((db, Arc::new(tables)))
 }

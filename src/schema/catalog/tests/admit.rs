@@ -74,7 +74,7 @@ fn a_value_past_the_engines_limit_is_refused() {
 #[test]
 fn a_row_needs_a_value_for_each_column() {
     for count in [0, 1, 3] {
-        let error = table(Type::U8).admit_row(&vec![ValueRef::Int(1); count], &mut Fields::new()).unwrap_err();
+        let error = table(Type::U8).check_count(count).unwrap_err();
         assert!(matches!(error, Error::ColumnCount { expected: 2, given, .. } if given == count));
     }
 }

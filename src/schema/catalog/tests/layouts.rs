@@ -162,8 +162,7 @@ fn encode(table: &TableSchema, values: impl Values, budget: usize) -> (Vec<u8>, 
         Ok(LongRef { page: PageNo(outside.len() as u32 - 1), len: bytes.len() as u32 })
     };
     values.with_values(|values| {
-        let mut fields = Fields::new();
-        table.admit_row(values, &mut fields).unwrap();
+        let fields = admit_row(table, values).unwrap();
         table.encode_body(&fields, budget, &mut body, store).unwrap();
     });
     (body, outside)

@@ -16,9 +16,9 @@ use super::*;
 use crate::base::codec::KeyBuf;
 use crate::base::error::Result;
 use crate::base::ids::{PageNo, SpaceId, TreeId};
-use crate::schema::row::Fields;
+use crate::schema::row::{Field, Fields};
 use crate::schema::strategies::{Column, column};
-use crate::schema::value::{Type, Value, Values};
+use crate::schema::value::{Type, Value, ValueRef, Values};
 
 fn schema(def: TableDef) -> TableSchema {
     let mut table = TableSchema::new(def).unwrap();
@@ -50,12 +50,15 @@ fn state() -> ColumnDef {
     ColumnDef::new("state", Type::TEXT).variants(["new", "done"]).default("new")
 }
 
+fn admit_row<'a>(table: &TableSchema, values: &[ValueRef<'a>]) -> Result<Fields<'a>> {
+    (0..).zip(values).map(|(column, &value)| table.admit(column, value).map(Field::Value)).collect()
+}
+
 /// A row's key in `index`, and the length of its unique prefix.
 fn row_key(table: &TableSchema, index: usize, values: impl Values) -> Result<(KeyBuf, Option<usize>)> {
     let stale = || KeyBuf::from_slice(b"stale");
     values.with_values(|values| {
-        let (mut fields, mut primary, mut key) = (Fields::new(), KeyBuf::new(), stale());
-        table.admit_row(values, &mut fields)?;
+        let (fields, mut primary, mut key) = (admit_row(table, values)?, KeyBuf::new(), stale());
         if index != 0 {
             table.row_key(0, &fields, &[], &mut primary)?;
         }
