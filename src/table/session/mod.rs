@@ -39,6 +39,12 @@ struct Entered {
     written: bool,
 }
 
+impl Entered {
+    fn is_changed(&self, edits: Option<&Edits>) -> bool {
+        self.written || edits.is_some_and(|edits| edits.version_of(&self.lineage).is_some())
+    }
+}
+
 impl Session {
     pub fn new(trx: Transaction) -> Session {
         Session { trx, tables: SmallVec::new(), edits: None, has_deferred_checks: false, lost_on: None }
@@ -152,15 +158,15 @@ impl Session {
         self.tables.iter_mut().for_each(|entered| entered.written |= table.is_of(&entered.lineage));
     }
 
-    pub fn written_tables(&self) -> impl Iterator<Item = &Arc<Lineage>> {
-        self.tables.iter().filter(|entered| entered.written).map(|entered| &entered.lineage)
+    /// The tables that it has written or altered. A rename moves rows that it has written to a name that it has not.
+    pub fn changed_tables(&self) -> impl Iterator<Item = &Arc<Lineage>> {
+        self.tables.iter().filter(|entered| entered.is_changed(self.edits.as_deref())).map(|entered| &entered.lineage)
     }
 
-    /// The tables that it has written or altered, once it has committed.
+    /// The same, once it has committed.
     pub fn take_changed_tables(&mut self) -> SmallVec<[Arc<Lineage>; 2]> {
         let edits = self.edits.take();
-        let is_altered = |lineage: &Lineage| edits.as_ref().is_some_and(|edits| edits.version_of(lineage).is_some());
-        let changed = self.tables.drain(..).filter(|entered| entered.written || is_altered(&entered.lineage));
+        let changed = self.tables.drain(..).filter(|entered| entered.is_changed(edits.as_deref()));
         changed.map(|entered| entered.lineage).collect()
     }
 }

@@ -33,8 +33,8 @@ struct End {
 
 /// Checks the newest state, under locks.
 pub(crate) fn check_deferred(system: &System, session: &mut Session) -> Result<()> {
-    let written = session.written_tables().filter_map(|lineage| session.newest(lineage));
-    let ends: Vec<_> = written.flat_map(|table| ends_in(&table)).collect();
+    let changed = session.changed_tables().filter_map(|lineage| session.newest(lineage));
+    let ends: Vec<_> = changed.flat_map(|table| ends_in(&table)).collect();
     system.media().iter().try_for_each(|&medium| check_changes(system, session, medium, &ends))
 }
 
