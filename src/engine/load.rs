@@ -65,12 +65,20 @@ impl Ddl<'_> {
         self.read_latest(|sight| Walk::new(PRIMARY).advance(sight, table, Want::Count)).map(|has_row| !has_row)
     }
 
-    /// Checks the deferred foreign keys of the tables that the transaction has loaded.
+    /// Checks the deferred foreign keys from and to the tables that the transaction has loaded.
     pub(super) fn check_loaded(&mut self) -> Result<()> {
         let Some(edits) = &self.session.edits else { return Ok(()) };
         let tables = edits.outcome().filter_map(|(_, table)| table.cloned());
         let loaded: Vec<_> = tables.filter(|table| edits.unchecked.contains(&table.rows().id)).collect();
-        loaded.iter().try_for_each(|table| self.check_keys(table, true, &OnProgress::default()))
+        loaded.iter().try_for_each(|table| {
+            self.check_keys(table, true, &OnProgress::default())?;
+            // Parents that it deleted before the load went with the old trees, so the undo log does not lead to them.
+            let mut links = table.children.iter().filter(|link| link.key.def.is_deferred());
+            match self.session.has_deferred_checks {
+                true => links.try_for_each(|link| self.check_children(table, &link.key)),
+                false => Ok(()),
+            }
+        })
     }
 
     fn check_keys(&mut self, table: &Arc<Table>, deferred: bool, progress: &OnProgress) -> Result<()> {

@@ -18,7 +18,7 @@ use crate::base::sync::Arc;
 use crate::schema::catalog::{Alteration, Rename, TableDef, TableSchema};
 use crate::table::open_table::draft::Draft;
 use crate::table::open_table::lineage::Lineage;
-use crate::table::open_table::link::Link;
+use crate::table::open_table::link::{Link, Reference};
 use crate::table::open_table::{Birth, Table};
 use crate::table::references;
 use crate::table::session::Session;
@@ -73,11 +73,8 @@ impl Ddl<'_> {
         let mut draft = old.draft(old.schema.emptied());
         self.plant(&mut draft, Birth::by(self.session.trx.id()))?;
         let new = self.replace_rows(&old, draft)?;
-        // Under the lock on their parent, children can only go.
         new.children.iter().try_for_each(|Link { key, .. }| {
-            let child = self.session.latest(&self.engine.system, &*key.child()?).ok_or_else(|| new.changed())?;
-            let link = child.parent_link(key).ok_or_else(|| child.changed())?;
-            self.check_references(&child, link, &new, &OnProgress::default()).map_err(|error| match error {
+            self.check_children(&new, key).map_err(|error| match error {
                 Error::ForeignKey { .. } => {
                     key.violated(format!("its rows refer to table {name:?}, which cannot be emptied"))
                 }
@@ -160,6 +157,13 @@ impl Ddl<'_> {
         let parent = link.key.parent()?;
         self.session.lock_table(&self.engine.system, &parent, LockMode::Shared)?;
         self.check_references(child, link, &*self.session.newest(&parent).ok_or_else(|| parent.gone())?, progress)
+    }
+
+    /// Checks one foreign key to a table that is locked whole. Its children can then only go.
+    pub(super) fn check_children(&self, parent: &Arc<Table>, key: &Reference) -> Result<()> {
+        let child = self.session.latest(&self.engine.system, &*key.child()?).ok_or_else(|| parent.changed())?;
+        let link = child.parent_link(key).ok_or_else(|| child.changed())?;
+        self.check_references(&child, link, parent, &OnProgress::default())
     }
 
     fn check_references(
