@@ -92,9 +92,11 @@ impl<'a> Load<'a> {
     pub fn start(engine: &'a Engine, table: Arc<Table>, options: BuildOptions) -> Result<Load<'a>> {
         let rows = engine.start_tree(&table, PRIMARY, &options)?;
         let entries = Entries { sorter: Sorter::new(&engine.system.store, options.sort_memory), key: Vec::new() };
+        // In place of a sequence number, so that these rows' versions differ from those of the table's earlier loads.
+        let load_number = table.rows().id.0;
         let stamps = [false, true].map(|spilled| {
             let mut stamp = Vec::new();
-            Stamp { spilled, ..Stamp::BUILT }.encode(Some((UndoPtr::NONE, 0)), &mut stamp);
+            Stamp { spilled, ..Stamp::BUILT }.encode(Some((UndoPtr::NONE, load_number)), &mut stamp);
             stamp
         });
         Ok(Load { engine, table, options, rows, is_sorted: true, entries, cell: Vec::new(), stamps })
