@@ -59,7 +59,13 @@ impl Ddl<'_> {
         let is_stored = |table: &&Arc<Table>| !table.schema.definition().is_temporary();
         if !keeps_record && old.iter().chain(&new).any(|table| is_stored(&table)) {
             let record = new.as_ref().filter(is_stored).map(|table| table.schema.to_bytes());
-            self.engine.dictionary.set(system, self.session, Topic::Table, &lineage.name, record.as_deref())?;
+            match self.engine.dictionary.set(system, self.session, Topic::Table, &lineage.name, record.as_deref()) {
+                Err(Error::WriteConflict { .. }) => {
+                    self.session.lost_on = None; // A rerun must not lock the record before the definition.
+                    return Err(Error::SchemaChanged { table: lineage.name.clone() });
+                }
+                stored => stored?,
+            }
         }
         old.inspect(|old| old.supersede());
         let sequence = self.session.trx.take_sequence();
