@@ -22,6 +22,7 @@ mod online_builds;
 mod row_versions;
 mod savepoints;
 mod scans;
+mod schema;
 mod table_locks;
 mod threads;
 mod types;

@@ -26,7 +26,7 @@ pub fn assert_survives_restart_and_power_cut(disk: &SimulatedDisk, possible: &Po
     recover(&restarted.reboot(), &[tables]).unwrap();
 }
 
-fn fail_call(disk: &SimulatedDisk, number: u64) {
+pub fn fail_call(disk: &SimulatedDisk, number: u64) {
     disk.on_call(move |disk, call| {
         if call.number == number {
             disk.fail_next(call.kind, |_| true);
@@ -35,7 +35,7 @@ fn fail_call(disk: &SimulatedDisk, number: u64) {
 }
 
 /// Of a run of like calls, such as those that fill a segment, the first and last stand for all.
-fn ends_of_runs(calls: &[Call]) -> impl Iterator<Item = &Call> {
+pub fn ends_of_runs(calls: &[Call]) -> impl Iterator<Item = &Call> {
     let runs = calls.chunk_by(|a, b| (a.kind, &a.path) == (b.kind, &b.path));
     runs.flat_map(|run| run.iter().step_by((run.len() - 1).max(1)))
 }

@@ -1,14 +1,16 @@
 //! What survives power cuts, kills, failing and full disks, and damaged files.
 
 mod check;
+mod cut_changes;
 mod damage;
 mod dropped_tables;
 mod durability;
+mod failed_builds;
 mod faults;
 mod files;
 mod full_disk;
 mod large;
-mod model;
+pub mod model;
 mod panics;
 mod power_cuts;
 mod workload;

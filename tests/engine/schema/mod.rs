@@ -1,0 +1,13 @@
+//! Schema changes, generated keys, bulk loads and temporary tables.
+
+mod auto_increment;
+mod columns;
+pub mod fixture;
+mod foreign_keys;
+mod indexes;
+mod loads;
+mod model;
+mod old_views;
+mod progress;
+mod temporary;
+mod transactions;
