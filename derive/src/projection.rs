@@ -3,19 +3,31 @@
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::parse::ParseStream;
-use syn::spanned::Spanned;
 use syn::{DeriveInput, Error, Ident, Path, Result, Token};
 
-use crate::syntax::{constant_of, generated_at, named_fields};
+use crate::syntax::{constant_of, named_fields};
 
-/// A field of the struct, and an expression for the constant of its column.
-pub type Source<'a> = (&'a Ident, TokenStream);
+/// A field of the struct, and the code that takes it from `__row`.
+pub struct Source<'a> {
+    pub field: &'a Ident,
+    /// Its number in the table's struct.
+    pub number: TokenStream,
+    pub read: TokenStream,
+    /// The same, into `self`.
+    pub reread: TokenStream,
+}
 
 pub fn derive(input: &DeriveInput) -> Result<TokenStream> {
     let table = table_of(input)?;
     let sources = named_fields(input, "Projection")?.into_iter().map(|(field, _)| {
         let constant = constant_of(field);
-        (field, quote_spanned!(constant.span()=> <#table>::#constant))
+        let span = constant.span();
+        Source {
+            field,
+            number: quote_spanned!(span=> <#table>::#constant.field_number()),
+            read: quote_spanned!(span=> __row.get(<#table>::#constant)?),
+            reread: quote_spanned!(span=> __row.get_into(<#table>::#constant, &mut self.#field)?),
+        }
     });
     Ok(implement(&input.ident, &quote!(#table), &Vec::from_iter(sources)))
 }
@@ -36,29 +48,21 @@ fn table_of(input: &DeriveInput) -> Result<Path> {
 }
 
 pub fn implement(name: &Ident, table: &TokenStream, sources: &[Source<'_>]) -> TokenStream {
-    let columns = sources.iter().map(|(_, column)| column);
-    let (reads, rereads): (Vec<_>, Vec<_>) = sources
-        .iter()
-        .map(|(field, column)| {
-            let span = generated_at(column.span());
-            (
-                quote_spanned!(span=> #field: __row.get(#column)?),
-                quote_spanned!(span=> __row.get_into(#column, &mut self.#field)?),
-            )
-        })
-        .unzip();
+    let numbers = sources.iter().map(|source| &source.number);
+    let reads = sources.iter().map(|Source { field, read, .. }| quote!(#field: #read));
+    let rereads = sources.iter().map(|source| &source.reread);
     quote! {
         #[automatically_derived]
         impl ::rowlock::Projection for #name {
             type Table = #table;
-            const FIELD_NUMBERS: &'static [::core::primitive::usize] = &[#(#columns.field_number()),*];
+            const FIELD_NUMBERS: &'static [::core::primitive::usize] = &[#(#numbers),*];
 
-            #[inline(always)]
+            #[inline]
             fn read_row(__row: &::rowlock::TypedRef<'_, #table>) -> ::rowlock::Result<Self> {
                 ::core::result::Result::Ok(Self { #(#reads),* })
             }
 
-            #[inline(always)]
+            #[inline]
             fn reread_row(&mut self, __row: &::rowlock::TypedRef<'_, #table>) -> ::rowlock::Result<()> {
                 #(#rereads;)*
                 ::core::result::Result::Ok(())

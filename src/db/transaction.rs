@@ -53,6 +53,10 @@ enum Status {
 }
 
 impl Inner {
+    pub(crate) fn db(&self) -> &Shared {
+        &self.db
+    }
+
     #[inline]
     fn lock(&self) -> MutexGuard<'_, State> {
         let state = self.state.lock();

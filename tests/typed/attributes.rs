@@ -26,6 +26,8 @@ fn the_attributes_make_this_definition() -> Result<()> {
         price: Decimal,
         #[column(default)]
         note: Option<String>,
+        #[column(default = "?".into())]
+        host: String,
     }
     let expected = TableDef::new("http_log_line")
         .was("log")
@@ -35,6 +37,7 @@ fn the_attributes_make_this_definition() -> Result<()> {
         .with_column(ColumnDef::new("type", Type::text(8)).default("GET"))
         .with_column(ColumnDef::new("cost", Type::decimal(6, 2)).default(Decimal::default()))
         .nullable("note", Type::TEXT)
+        .with_column(ColumnDef::new("host", Type::TEXT).default("?"))
         .primary_key([asc("id"), desc("day")])
         .index("a", [desc("level"), ignore_case("type")])
         .index("b", ["level"])
@@ -47,7 +50,7 @@ fn the_attributes_make_this_definition() -> Result<()> {
     let (day, price) = (Date::from_days(1), Decimal::new(0, 0));
     let line = |cents| {
         let price = price.checked_add(Decimal::new(cents, 2)).unwrap();
-        HTTPLogLine { id: auto(), day, level: None, r#type: "PUT".into(), price, note: None }
+        HTTPLogLine { id: auto(), day, level: None, r#type: "PUT".into(), price, note: None, host: String::new() }
     };
     assert_eq!(insert(&db_with::<HTTPLogLine>([]), [line(1), line(2)]), [(100, day), (110, day)]);
     Ok(())
@@ -127,12 +130,16 @@ fn a_default_that_its_column_cannot_hold_fails_the_open() {
 /// Derived code must need no import, and raise no warning.
 #[no_implicit_prelude]
 #[deny(warnings, unused_qualifications, clippy::pedantic)]
-#[allow(dead_code, non_camel_case_types)]
-mod hostile {
-    struct Result;
-    struct Option;
-    struct usize;
-    struct str;
+pub mod hostile {
+    #[allow(dead_code, non_camel_case_types)]
+    mod names {
+        pub struct Result;
+        pub struct Option;
+        pub struct usize;
+        pub struct str;
+    }
+    #[allow(unused_imports, clippy::wildcard_imports)]
+    use self::names::*;
 
     #[derive(::rowlock::Field)]
     enum Private {
@@ -140,15 +147,20 @@ mod hostile {
         Some,
     }
 
+    /// An id.
     #[derive(::rowlock::Field)]
     pub struct Id(u64);
 
+    /// Its constants have the names of other things.
     #[derive(::rowlock::Table)]
     #[table(index(NAME = (name, state)))]
     pub struct Clashing {
         #[key(auto)]
         primary: Id,
+        /// It is also an index.
         pub name: u8,
+        /// Its constant is public.
+        pub size: u8,
         #[index]
         state: Private,
         shape: u8,
@@ -157,9 +169,10 @@ mod hostile {
         row: ::core::option::Option<Id>,
     }
 
+    /// A part of it.
     #[derive(::rowlock::Projection)]
     #[projection(Clashing)]
-    struct Part {
+    pub struct Part {
         name: u8,
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use rowlock::prelude::*;
 use rowlock::vfs::SimulatedDisk;
-use rowlock::{Alteration, ColumnDef, OnProgress, Type};
+use rowlock::{Alteration, ColumnDef, OnProgress, TableDef, Type};
 
 use crate::harness::{User, all, assert_fails, insert, open_with, reopenable, small, user};
 
@@ -177,6 +177,22 @@ fn renames_of_tables_and_columns_carry_their_foreign_keys_along() -> Result<()> 
         assert_eq!(tx.scan(Part::RACK).prefix(1).count()?, 1);
         assert_eq!((tx.delete::<Rack>(1)?, tx.scan(Part::RACK).count()?), (true, 0));
     }
+    Ok(())
+}
+
+#[test]
+fn a_chain_of_renames_happens_once_and_frees_the_first_name() -> Result<()> {
+    let table = |name: &str, column: &str| TableDef::new(name).column(column, Type::U8);
+    let disk = reopenable();
+    disk.clone().declare(table("a", "x")).declare(table("b", "y")).open_or_create("db")?;
+    let renaming = disk.declare(table("a", "z")).declare(table("b", "x").was("a")).declare(table("c", "y").was("b"));
+    for _ in 0..2 {
+        let db = renaming.clone().open("db")?;
+        let column = |name| db.table(name).unwrap().definition().unwrap().columns()[0].name().to_owned();
+        assert_eq!(["a", "b", "c"].map(column), ["z", "x", "y"]);
+    }
+    let unclear = renaming.declare(table("d", "x").was("b").was("c"));
+    assert_fails!(unclear.open("db"), Error::Incompatible { .. }, "\"b\", \"c\"");
     Ok(())
 }
 

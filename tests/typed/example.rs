@@ -1,6 +1,7 @@
 //! A shop, from its structs to its job queue.
 
-use std::path::Path;
+use std::env;
+use std::process::Command;
 
 use rowlock::prelude::*;
 
@@ -50,8 +51,8 @@ impl From<Error> for ShopError {
 }
 
 #[rustfmt::skip]
-fn shop(dir: &Path, sku: &str, quantity: u32, customer: u64, now: Timestamp) -> Result<Vec<u64>, ShopError> {
-    let db = Db::builder().table::<Customer>().table::<Stock>().table::<Order>().table::<Job>().open_or_create(dir)?;
+fn shop(sku: &str, quantity: u32, customer: u64, now: Timestamp) -> Result<Vec<u64>, ShopError> {
+    let db = Db::builder().table::<Customer>().table::<Stock>().table::<Order>().table::<Job>().open_or_create("shop")?;
 
     // Ok commits durably. Err or a panic rolls back. A deadlock or write conflict reruns the closure.
     let order = db.write(|tx| {
@@ -78,23 +79,33 @@ fn shop(dir: &Path, sku: &str, quantity: u32, customer: u64, now: Timestamp) -> 
     Ok(history)
 }
 
+/// The shop keeps its files in the working directory, so the test starts itself again in an empty one.
 #[test]
-fn a_shop_takes_orders_and_works_off_their_jobs() -> Result<(), ShopError> {
-    let dir = tempfile::tempdir().unwrap();
-    let (dir, at) = (dir.path(), Timestamp::from_micros);
-    let db = Db::builder().table::<Customer>().table::<Stock>().open_or_create(dir)?;
+fn a_shop_takes_orders_and_works_off_their_jobs() {
+    const IS_CHILD: &str = "ROWLOCK_TEST_SHOP";
+    if env::var_os(IS_CHILD).is_some() {
+        return run_the_shop().unwrap();
+    }
+    let (dir, mut command) = (tempfile::tempdir().unwrap(), Command::new(env::current_exe().unwrap()));
+    let child = command.arg("example::a_shop").env(IS_CHILD, "1").current_dir(&dir).output().unwrap();
+    assert!(child.status.success() && dir.path().join("shop").is_dir(), "{}", String::from_utf8_lossy(&child.stdout));
+}
+
+fn run_the_shop() -> Result<(), ShopError> {
+    let at = Timestamp::from_micros;
+    let db = Db::builder().table::<Customer>().table::<Stock>().open_or_create("shop")?;
     let ann = Customer { id: auto(), email: "ann@example.com".into() };
     let customer = db.write(|tx| tx.insert(&Stock { sku: "tea".into(), on_hand: 5 }).and(tx.insert(&ann)))?;
     assert!(db.write(|tx| tx.insert(&ann)).unwrap_err().is_duplicate(Customer::EMAIL));
     drop(db);
 
-    assert_eq!(shop(dir, "tea", 2, customer, at(10))?, [1]);
-    assert_eq!(shop(dir, "tea", 2, customer, at(20))?.len(), 2);
-    assert!(matches!(shop(dir, "tea", 2, customer, at(30)), Err(ShopError::OutOfStock)));
-    assert!(matches!(shop(dir, "gin", 1, customer, at(30)), Err(ShopError::UnknownSku)));
-    assert!(matches!(shop(dir, "tea", 1, customer + 1, at(30)), Err(ShopError::Db(Error::ForeignKey { .. }))));
+    assert_eq!(shop("tea", 2, customer, at(10))?, [1]);
+    assert_eq!(shop("tea", 2, customer, at(20))?.len(), 2);
+    assert!(matches!(shop("tea", 2, customer, at(30)), Err(ShopError::OutOfStock)));
+    assert!(matches!(shop("gin", 1, customer, at(30)), Err(ShopError::UnknownSku)));
+    assert!(matches!(shop("tea", 1, customer + 1, at(30)), Err(ShopError::Db(Error::ForeignKey { .. }))));
 
-    let snapshot = Db::open(dir)?.snapshot();
+    let snapshot = Db::open("shop")?.snapshot();
     assert_eq!(snapshot.get::<Stock>("tea")?.unwrap().on_hand, 1);
     assert_eq!(snapshot.scan(Job::PRIMARY).count()?, 0);
     Ok(())

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, Utc};
 use rowlock::prelude::*;
-use rowlock::{TableDef, Type};
+use rowlock::{BuildOptions, TableDef, Type};
 use serde::{Deserialize, Serialize};
 
 use crate::fields::{assert_unreadable, round_trips};
@@ -60,6 +60,22 @@ fn values_out_of_a_types_range_are_errors() -> Result<()> {
     assert_fails!(tx.insert(&Event { at }), Error::InvalidValue { .. }, "\"at\"", "leap second");
     assert_fails!(tx.get::<Event>(at), Error::InvalidValue { .. }, "leap second");
     assert_fails!(tx.scan(Event::AT).range(..at).count(), Error::InvalidValue { .. }, "leap second");
+    Ok(())
+}
+
+#[test]
+fn a_value_that_cannot_be_stored_fails_the_whole_load() -> Result<()> {
+    #[derive(Table)]
+    struct Event {
+        at: DateTime<Utc>,
+    }
+    let tx = db_with::<Event>([]).begin()?;
+    let mut loader = tx.loader(&BuildOptions::new())?;
+    let mut push = |nanos| loader.push(&Event { at: DateTime::from_timestamp(59, nanos).unwrap() });
+    push(0)?;
+    assert_fails!(push(1_500_000_000), Error::InvalidValue { .. });
+    assert_fails!(loader.finish(), Error::InvalidValue { .. });
+    assert_eq!(tx.scan(Event::PRIMARY).count()?, 0);
     Ok(())
 }
 

@@ -34,7 +34,6 @@ macro_rules! round_trips {
         }
     )+};
 }
-#[allow(unused_imports, reason = "the tests of the features use it")]
 pub(crate) use round_trips;
 
 #[derive(Field, Clone, Debug, PartialEq, PartialOrd)]
@@ -134,10 +133,14 @@ macro_rules! assert_unreadable {
         }
         let db = small().declare(TableDef::new("sample").nullable("value", $column)).in_memory().unwrap();
         db.write(|tx| db.table_of::<Sample>().insert(tx, $value)).unwrap();
-        assert_fails!(db.snapshot().scan(Sample::PRIMARY).first(), Error::InvalidValue { .. }, "value", "read as");
+        assert_fails!(
+            db.snapshot().scan(Sample::PRIMARY).first(),
+            Error::InvalidValue { .. },
+            "value",
+            "its field cannot be"
+        );
     }};
 }
-#[allow(unused_imports, reason = "the tests of the features use it")]
 pub(crate) use assert_unreadable;
 
 #[test]

@@ -1,10 +1,9 @@
 //! The typed layer, as a program uses it.
 
 mod allocations;
-mod attributes;
+pub mod attributes;
 mod evolution;
 mod example;
-#[cfg(all(feature = "chrono", feature = "jiff", feature = "rust_decimal", feature = "serde", feature = "uuid"))]
 mod features;
 mod fields;
 mod harness;
@@ -14,3 +13,9 @@ mod reads;
 mod references;
 mod scans;
 mod writes;
+
+/// `TRYBUILD=overwrite` writes the expected messages anew.
+#[test]
+fn misuse_does_not_compile_and_the_error_points_at_it() {
+    trybuild::TestCases::new().compile_fail("tests/typed/misuse/*.rs");
+}

@@ -2,6 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
+use syn::Expr;
 use syn::spanned::Spanned;
 
 use super::attributes::{Action, ColumnOptions, Index, Part, Reference, TableOptions};
@@ -29,7 +30,7 @@ pub fn body(table: &Table<'_>) -> TokenStream {
 }
 
 fn column(column: &Column<'_>) -> TokenStream {
-    let (Column { number, ty: field, options, .. }, ty) = (column, column.storable());
+    let (Column { name, ty: field, options, .. }, ty) = (column, column.storable());
     let ColumnOptions { was, default, max_len, precision, scale, auto, start, stride, .. } = options;
     let [max_len, precision, scale] = [max_len, precision, scale].map(|number| match number {
         Some(number) => quote!(::core::option::Option::Some(#number)),
@@ -37,12 +38,17 @@ fn column(column: &Column<'_>) -> TokenStream {
     });
     let [start, stride] = [start, stride].map(|number| number.as_ref().map_or(quote!(1), |number| quote!(#number)));
     let (was, auto) = (was.iter(), auto.map(|_| quote!(.auto_increment(#start, #stride))));
-    let def = quote_spanned! {column.span()=>
-        ::rowlock::__derive::column::<Self, #ty>(#number, #max_len, #precision, #scale) #(.was(#was))* #auto
-    };
+    let [column_type, nullable, variants] = ["COLUMN_TYPE", "NULLABLE", "NAMES"].map(|item| column.item(item));
+    let size = quote!(::rowlock::__derive::Size { max_len: #max_len, precision: #precision, scale: #scale });
+    let def =
+        quote!(::rowlock::__derive::column(#name, #column_type, #size, #nullable, #variants) #(.was(#was))* #auto);
     let value = match default {
         None => return def,
         Some(None) => quote_spanned!(column.span()=> <#field as ::core::default::Default>::default()),
+        // It would have several forms of the field's type to choose from.
+        Some(Some(Expr::MethodCall(call))) if call.method == "into" => {
+            quote!(::core::convert::identity::<#field>(#call))
+        }
         Some(Some(value)) => quote!(#value),
     };
     quote_spanned!(column.span()=> ::rowlock::__derive::with_default::<Self, #ty>(#def, #value)?)

@@ -40,6 +40,12 @@ impl Column<'_> {
         generated_at(self.ty.span())
     }
 
+    /// An item of the field's `Storable`. Reached this one way, a type that has none gives one error, not several.
+    pub fn item(&self, name: &str) -> TokenStream {
+        let (ty, name) = (self.storable(), Ident::new(name, self.ty.span()));
+        quote_spanned!(self.ty.span()=> <#ty as ::rowlock::Storable>::#name)
+    }
+
     /// The type that implements `Storable` for the field.
     pub fn storable(&self) -> TokenStream {
         let ty = self.ty;

@@ -1,32 +1,30 @@
 //! The traits through which a struct's rows are read and written.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 
 use super::attributes::Part;
 use super::model::{Column, Table};
-use crate::projection;
+use crate::projection::{self, Source};
 use crate::syntax::one_or_tuple;
 
 pub fn impls(table: &Table<'_>, definition: &TokenStream) -> TokenStream {
-    let (Table { ident, name, .. }, key, key_parts) = (table, table.key_type(), table.parts_type(&[]));
+    let (Table { ident, .. }, key, key_parts) = (table, table.key_type(), table.parts_type(&[]));
     let (shape, with_values, key_from) = (shape(table), with_values(table), key_from(table));
     let keyed = (!table.key().is_empty()).then(|| quote!(#[automatically_derived] impl ::rowlock::Keyed for #ident {}));
-    let sources = Vec::from_iter(table.columns.iter().map(|column| (column.ident, constant(column))));
-    let projection = projection::implement(ident, &quote!(Self), &sources);
+    let projection = projection::implement(ident, &quote!(Self), &Vec::from_iter(table.columns.iter().map(source)));
     quote! {
         #[automatically_derived]
         impl ::rowlock::Table for #ident {
             type Key = #key;
             type KeyParts = #key_parts;
-            const TABLE_NAME: &'static ::core::primitive::str = #name;
             const SHAPE: &'static ::rowlock::__derive::Shape = &#shape;
 
             fn definition() -> ::rowlock::Result<::rowlock::TableDef> {
                 #definition
             }
 
-            #[inline(always)]
+            #[inline]
             fn with_values<__R>(
                 &self,
                 __use: impl ::core::ops::FnOnce(&mut [::rowlock::ValueRef<'_>]) -> ::rowlock::Result<__R>,
@@ -34,7 +32,7 @@ pub fn impls(table: &Table<'_>, definition: &TokenStream) -> TokenStream {
                 #with_values
             }
 
-            #[inline(always)]
+            #[inline]
             fn key_from(
                 __values: &[::rowlock::ValueRef<'_>],
                 __generated: ::core::option::Option<::core::primitive::u64>,
@@ -49,16 +47,21 @@ pub fn impls(table: &Table<'_>, definition: &TokenStream) -> TokenStream {
     }
 }
 
-/// The column's constant, spelled out so that an error about its type shows at the field.
-fn constant(column: &Column<'_>) -> TokenStream {
-    let (number, ty) = (column.number, column.storable());
-    quote_spanned!(column.span()=> ::rowlock::Column::<Self, #ty>::new(#number))
+fn source<'a>(column: &Column<'a>) -> Source<'a> {
+    let (Column { number, ident, .. }, [ty, decode, decode_into]) =
+        (column, ["COLUMN_TYPE", "decode", "decode_into"].map(|item| column.item(item)));
+    Source {
+        field: ident,
+        number: quote!(#number),
+        read: quote_spanned!(column.span()=> __row.read(#number, #ty, |__value| #decode(__value))?),
+        reread: quote_spanned!(column.span()=> __row.read(#number, #ty, |__value| #decode_into(__value, &mut self.#ident))?),
+    }
 }
 
 fn shape(table: &Table<'_>) -> TokenStream {
     let columns = table.columns.iter().map(|column| {
-        let (name, ty) = (&column.name, column.storable());
-        quote_spanned!(column.span()=> (#name, <#ty as ::rowlock::Storable>::COLUMN_TYPE))
+        let (name, ty) = (&column.name, column.item("COLUMN_TYPE"));
+        quote!((#name, #ty))
     });
     let index = |name: &str, parts: &[Part]| {
         let fields = parts.iter().map(|part| table.column(part).number);
@@ -71,9 +74,10 @@ fn shape(table: &Table<'_>) -> TokenStream {
         Some(number) => quote!(::core::option::Option::Some(#number)),
         None => quote!(::core::option::Option::None),
     };
-    let is_promoted = table.promoted.is_some();
+    let (name, is_promoted) = (&table.name, table.promoted.is_some());
     quote! {
         ::rowlock::__derive::Shape {
+            name: #name,
             columns: &[#(#columns),*],
             indexes: &[#key, #(#indexes),*],
             auto: #auto,
@@ -82,25 +86,23 @@ fn shape(table: &Table<'_>) -> TokenStream {
     }
 }
 
+/// One expression, so that each stored form lives until the call returns.
 fn with_values(table: &Table<'_>) -> TokenStream {
-    let locals = Vec::from_iter(table.columns.iter().map(|column| format_ident!("__value{}", column.number)));
-    let stores = table.columns.iter().map(|column| {
-        let (Column { number, ident, .. }, ty) = (column, column.storable());
-        quote_spanned!(column.span()=> ::rowlock::__derive::store::<Self, #ty>(#number, &self.#ident)?)
+    let values = table.columns.iter().map(|column| {
+        let (Column { number, ident, .. }, encode) = (column, column.item("encode"));
+        let refuse = quote!(|__unfit| <Self as ::rowlock::Table>::SHAPE.unstorable(#number, __unfit));
+        quote_spanned!(column.span()=> ::rowlock::ToValue::to_value(&#encode(&self.#ident).map_err(#refuse)?))
     });
-    quote! {
-        #(let #locals = #stores;)*
-        __use(&mut [#(::rowlock::ToValue::to_value(&#locals)),*])
-    }
+    quote!(__use(&mut [#(#values),*]))
 }
 
 fn key_from(table: &Table<'_>) -> TokenStream {
     if table.key().is_empty() {
-        return quote!(::rowlock::__derive::row_id::<Self>(__generated)?);
+        return quote!(::rowlock::__derive::row_id(__generated));
     }
     let parts = table.key().iter().map(|part| table.column(part)).map(|column| {
-        let (number, ty) = (column.number, column.storable());
-        quote_spanned!(column.span()=> ::rowlock::__derive::key_part::<Self, #ty>(#number, __values, __generated)?)
+        let (number, decode) = (column.number, column.item("decode"));
+        quote!(::rowlock::__derive::key_part(<Self as ::rowlock::Table>::SHAPE, #number, __values, __generated, #decode)?)
     });
     one_or_tuple(&Vec::from_iter(parts))
 }

@@ -23,10 +23,24 @@ pub(super) const LEFT_OUT: usize = usize::MAX;
 struct For<T, V>(V, PhantomData<fn(T)>);
 
 /// The handle that names the struct's table in one database.
-#[inline(always)]
+#[inline]
 pub(super) fn handle_of<T: Table>(db: &Shared) -> &TableHandle {
     let make = || Ok(For::<T, _>(TableHandle::named(db, T::TABLE_NAME), PhantomData));
     &db.memo.get_or_try_init(make).expect("naming a table cannot fail").0
+}
+
+/// A struct's way to its table, without its type.
+#[derive(Clone, Copy)]
+pub(super) struct Access<'a> {
+    pub handle: &'a TableHandle,
+    pub bind: fn(&StoredTable) -> Result<&Arc<Binding>>,
+}
+
+impl Access<'_> {
+    #[inline]
+    pub fn of<R: Projection>(db: &Shared) -> Access<'_> {
+        Access { handle: handle_of::<R::Table>(db), bind: Binding::of::<R> }
+    }
 }
 
 #[repr(align(128))] // Keeps the counts of its `Arc`, which scans write, off the line that every read uses.
@@ -52,12 +66,9 @@ pub(super) struct Route {
 }
 
 impl Binding {
-    #[inline(always)]
     pub fn of<R: Projection>(table: &StoredTable) -> Result<&Arc<Binding>> {
-        let make = || {
-            let binder = Binder { schema: &table.schema, shape: R::Table::SHAPE, owner: type_name::<R>() };
-            binder.bind(R::FIELD_NUMBERS).map(|binding| For::<R, _>(Arc::new(binding), PhantomData))
-        };
+        let binder = || Binder { schema: &table.schema, shape: R::Table::SHAPE, owner: type_name::<R>() };
+        let make = || binder().bind(R::FIELD_NUMBERS).map(|binding| For::<R, _>(binding, PhantomData));
         table.memo.get_or_try_init(make).map(|entry| &entry.0)
     }
 
@@ -87,7 +98,7 @@ struct Binder<'a> {
 
 impl Binder<'_> {
     #[cold]
-    fn bind(&self, fields: &[usize]) -> Result<Binding> {
+    fn bind(&self, fields: &[usize]) -> Result<Arc<Binding>> {
         let (mut positions, mut faults) = (vec![LEFT_OUT; self.shape.columns.len()], Vec::new());
         for &field in fields {
             self.place(field).map_or_else(|fault| faults.push(fault), |position| positions[field] = position);
@@ -96,13 +107,13 @@ impl Binder<'_> {
             return Err(self.misfit(&faults.join("; ")));
         }
         let (width, used) = (self.schema.column_count(), fields.iter().map(|&field| positions[field]));
-        Ok(Binding {
+        Ok(Arc::new(Binding {
             columns: (fields.len() < width).then(|| Columns::new(self.schema, used)).transpose()?,
             is_identity: positions.iter().copied().eq(0..width),
             width,
             positions: positions.into(),
             routes: (0..self.shape.indexes.len()).map(|index| self.route(index)).collect(),
-        })
+        }))
     }
 
     fn position(&self, field: usize) -> Option<usize> {

@@ -216,6 +216,7 @@ macro_rules! ranges {
 
 ranges!(Range<K>, RangeInclusive<K>, RangeFrom<K>, RangeTo<K>, RangeToInclusive<K>, (Bound<K>, Bound<K>));
 
+#[diagnostic::do_not_recommend]
 impl<First: Storable<Value = First>, Others> KeyRange<First, Others> for RangeFull {
     type End = First;
 

@@ -2,11 +2,11 @@
 
 use std::cell::Cell;
 
-use super::binding::{Binding, handle_of};
+use super::binding::{Access, Binding};
 use super::field::Unfit;
 use super::key::Key;
 use super::row::TypedRef;
-use super::table::{KEY, KeyOf, Projection, unsearchable};
+use super::table::{KEY, KeyOf, Projection, Table};
 use crate::base::codec::KeyBuf;
 use crate::base::error::Result;
 use crate::base::sync::Arc;
@@ -16,7 +16,7 @@ use crate::db::table::INTERLEAVED;
 use crate::schema::value::{ValueRef, Values};
 use crate::table::open_table::{PRIMARY, Table as StoredTable};
 use crate::table::read;
-use crate::table::row::{Projection as Columns, RowBuf};
+use crate::table::row::{Projection as Columns, RowBuf, RowRef};
 use crate::table::scan::{Walk, entries_with};
 use crate::table::write::Writer;
 use crate::txn::lock::LockMode;
@@ -44,6 +44,9 @@ pub(super) fn with_buffer<T>(columns: Option<&Columns>, work: impl FnOnce(&mut R
     }
     result
 }
+
+/// Hears of each row that is found.
+type Visit<'a> = &'a mut dyn FnMut(RowRef<'_>, &Binding) -> Result<()>;
 
 /// One read of a row.
 #[derive(Clone, Copy)]
@@ -75,14 +78,27 @@ impl<'a> Lookup<'a> {
         Lookup { needs_version: true, ..self }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn get<R: Projection>(self, key: Result<impl Values, Unfit>) -> Result<Option<R>> {
         self.find::<R, _>(key, R::read_row)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn get_into<R: Projection>(self, key: Result<impl Values, Unfit>, into: &mut R) -> Result<bool> {
         self.find::<R, _>(key, |row| into.reread_row(row)).map(|found| found.is_some())
+    }
+
+    /// Lends the first row with `key` to `decode`.
+    #[inline]
+    pub fn find<R: Projection, V>(
+        self,
+        key: Result<impl Values, Unfit>,
+        mut decode: impl FnMut(&TypedRef<'_, R::Table>) -> Result<V>,
+    ) -> Result<Option<V>> {
+        let (key, mut found) = (key.map_err(|unfit| R::Table::SHAPE.unsearchable(self.index, unfit))?, None);
+        let visit: Visit<'_> = &mut |row, binding| decode(&TypedRef::new(row, binding)).map(|row| found = Some(row));
+        key.with_values(|key| self.run(Access::of::<R>(self.source.db()), key, visit))?;
+        Ok(found)
     }
 
     /// Plain reads share one view, and overlap their cache misses.
@@ -91,57 +107,57 @@ impl<'a> Lookup<'a> {
             return keys.iter().map(|key| self.get(key.key_values())).collect();
         }
         let keys = keys.iter().map(Key::key_values).collect::<Result<Vec<_>, _>>();
-        let keys = keys.map_err(|unfit| unsearchable::<R::Table>(KEY, unfit))?;
-        handle_of::<R::Table>(self.source.db()).read(self.source, |sight, table| {
-            let (index, mut rows) = (Binding::of::<R>(table)?.route(KEY)?.index, Vec::with_capacity(keys.len()));
+        let keys = keys.map_err(|unfit| R::Table::SHAPE.unsearchable(KEY, unfit))?;
+        Access::of::<R>(self.source.db()).handle.read(self.source, |sight, table| {
+            let (binding, mut rows) = (Binding::of::<R>(table)?, Vec::with_capacity(keys.len()));
             for keys in keys.chunks(INTERLEAVED) {
-                prefetch(sight, table, index, keys)?;
+                prefetch(sight, table, binding.route(KEY)?.index, keys)?;
                 for key in keys {
-                    let fill = |index, row: &mut _| key.with_values(|key| read_plainly(sight, table, index, key, row));
-                    rows.push(self.decode::<R, R>(table, fill, R::read_row)?);
+                    let mut found = None;
+                    let visit: Visit<'_> =
+                        &mut |row, binding| TypedRef::new(row, binding).to_row().map(|row| found = Some(row));
+                    key.with_values(|key| self.read(sight, table, binding, key, visit))?;
+                    rows.push(found);
                 }
             }
             Ok(rows)
         })
     }
 
-    /// Lends the first row with `key` to `decode`.
-    #[inline(always)]
-    pub fn find<R: Projection, V>(
-        self,
-        key: Result<impl Values, Unfit>,
-        decode: impl FnOnce(&TypedRef<'_, R::Table>) -> Result<V>,
-    ) -> Result<Option<V>> {
-        let key = key.map_err(|unfit| unsearchable::<R::Table>(self.index, unfit))?;
-        let handle = handle_of::<R::Table>(self.source.db());
+    fn run(self, Access { handle, bind }: Access<'_>, key: &[ValueRef<'_>], visit: Visit<'_>) -> Result<()> {
         match (self.source, self.lock) {
             (Source::Txn(txn), Some(mode)) => handle.call(txn, mode, |writer| {
                 let table = writer.table();
-                let fill = |index, row: &mut _| key.with_values(|key| lock(writer, index, key, mode, row));
-                self.decode::<R, V>(table, fill, decode)
+                self.lend(table, bind(table)?, visit, |index, row| lock(writer, index, key, mode, row))
             }),
-            _ => handle.read(self.source, |sight, table| {
-                let fill = |index, row: &mut _| key.with_values(|key| read_plainly(sight, table, index, key, row));
-                self.decode::<R, V>(table, fill, decode)
-            }),
+            _ => handle.read(self.source, |sight, table| self.read(sight, table, bind(table)?, key, visit)),
         }
+    }
+
+    fn read(
+        self,
+        sight: &Sight<'_>,
+        table: &Arc<StoredTable>,
+        binding: &Binding,
+        key: &[ValueRef<'_>],
+        visit: Visit<'_>,
+    ) -> Result<()> {
+        self.lend(table, binding, visit, |index, row| read_plainly(sight, table, index, key, row))
     }
 
     /// `fill` reads from a stored index, and returns whether it found a row.
     #[inline(always)]
-    fn decode<R: Projection, V>(
+    fn lend(
         self,
         table: &Arc<StoredTable>,
+        binding: &Binding,
+        visit: Visit<'_>,
         fill: impl FnOnce(usize, &mut RowBuf) -> Result<bool>,
-        decode: impl FnOnce(&TypedRef<'_, R::Table>) -> Result<V>,
-    ) -> Result<Option<V>> {
-        let binding = Binding::of::<R>(table)?;
+    ) -> Result<()> {
         let index = binding.route(self.index)?.index;
         // A row that is put together from an index has no version.
         let columns = binding.columns.as_ref().filter(|_| index == PRIMARY || !self.needs_version);
-        with_buffer(columns, |row| {
-            fill(index, row)?.then(|| decode(&TypedRef::new(row.borrow(table), binding))).transpose()
-        })
+        with_buffer(columns, |row| if fill(index, row)? { visit(row.borrow(table), binding) } else { Ok(()) })
     }
 }
 

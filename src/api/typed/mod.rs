@@ -4,6 +4,9 @@
 //! T2. A binding belongs to one version of one table, and is looked up after the call has resolved that version.
 //! T3. A stored column that the struct lacks is never fetched, and is written as `Unchanged`.
 //! T4. A value is stored and read exactly, or the call fails.
+//!
+//! What is generic over a struct only turns its fields into values and back. The rest of a call is compiled once, here,
+//! and not for each struct in the caller's crate.
 
 mod binding;
 mod builder;

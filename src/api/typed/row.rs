@@ -1,15 +1,14 @@
 //! A stored row, read through a struct's columns.
 
-use std::any::type_name;
 use std::fmt;
 use std::marker::PhantomData;
 
 use super::binding::{Binding, LEFT_OUT};
 use super::constants::AsColumn;
-use super::field::{Lend, Storable, Unfit};
-use super::table::{Projection, RowId, Table};
-use crate::base::error::{Error, Result};
-use crate::schema::value::{FromValue, ValueRef};
+use super::field::{Lend, Storable, Unfit, read_as};
+use super::table::{Projection, RowId, Shape, Table};
+use crate::base::error::Result;
+use crate::schema::value::{Type, ValueRef};
 use crate::table::row::RowRef;
 use crate::table::version::RowVersion;
 
@@ -33,23 +32,23 @@ impl<'a, T: Table> TypedRef<'a, T> {
     /// If the scan's projection lacks the field, or the field's type cannot hold the stored value.
     #[inline(always)]
     pub fn get<C: AsColumn<Table = T>>(&self, column: C) -> Result<<C::Field as Storable>::Value> {
-        self.read::<C, _>(column, C::Field::decode)
+        self.read(column.field(), C::Field::COLUMN_TYPE, C::Field::decode)
     }
 
     /// Like [`get`](Self::get), but borrows text or bytes from the row, and so allocates nothing.
     #[inline(always)]
     pub fn get_ref<C: AsColumn<Table = T, Field: Lend>>(&self, column: C) -> Result<<C::Field as Lend>::Ref<'a>> {
-        self.read::<C, _>(column, |value| FromValue::from_value(value).ok_or(Unfit::MISMATCH))
+        self.read(column.field(), C::Field::COLUMN_TYPE, read_as)
     }
 
     /// Like [`get`](Self::get), into memory that `field` already owns.
     #[inline(always)]
     pub fn get_into<C: AsColumn<Table = T>>(&self, column: C, field: &mut <C::Field as Storable>::Value) -> Result<()> {
-        self.read::<C, _>(column, |value| C::Field::decode_into(value, field))
+        self.read(column.field(), C::Field::COLUMN_TYPE, |value| C::Field::decode_into(value, field))
     }
 
     /// The whole struct, or any projection whose fields the scan reads.
-    #[inline(always)]
+    #[inline]
     pub fn to_row<R: Projection<Table = T>>(&self) -> Result<R> {
         R::read_row(self)
     }
@@ -71,33 +70,40 @@ impl<'a, T: Table> TypedRef<'a, T> {
         self.row.row_id().map(RowId)
     }
 
+    /// Reads a field, whose column is likely to be of type `ty`.
+    #[doc(hidden)]
     #[inline(always)]
-    fn read<C: AsColumn, V>(&self, column: C, mut decode: impl FnMut(ValueRef<'a>) -> Result<V, Unfit>) -> Result<V> {
-        let (row, field) = (self.row, column.field());
-        match row.table.schema.usual_field(row.body(), self.positions[field], C::Field::COLUMN_TYPE).map(&mut decode) {
-            Some(Ok(value)) => Ok(value),
-            _ => self.read_unusual(field, type_name::<C::Field>(), decode),
-        }
-    }
-
-    #[inline(never)]
-    fn read_unusual<V>(
+    pub fn read<V>(
         &self,
         field: usize,
-        ty: &str,
-        decode: impl FnOnce(ValueRef<'a>) -> Result<V, Unfit>,
+        ty: Type,
+        mut decode: impl FnMut(ValueRef<'a>) -> Result<V, Unfit>,
     ) -> Result<V> {
-        let value = match self.positions[field] {
-            LEFT_OUT => return Err(refuse::<T>(field, "it is not in the scan's projection".into())),
-            position => self.row.value(position)?,
-        };
-        decode(value).map_err(|unfit| refuse::<T>(field, format!("{value} cannot be read as `{ty}`: {unfit}")))
+        let (row, position) = (self.row, self.positions[field]);
+        match row.table.schema.usual_field(row.body(), position, ty).map(&mut decode) {
+            Some(Ok(value)) => Ok(value),
+            _ => read_unusual(row, position, T::SHAPE, field, decode),
+        }
     }
 }
 
-#[cold]
-fn refuse<T: Table>(field: usize, reason: String) -> Error {
-    Error::InvalidValue { table: T::TABLE_NAME.into(), column: T::SHAPE.columns[field].0.into(), reason }
+#[inline(never)]
+fn read_unusual<'a, V>(
+    row: RowRef<'a>,
+    position: usize,
+    shape: &Shape,
+    field: usize,
+    decode: impl FnOnce(ValueRef<'a>) -> Result<V, Unfit>,
+) -> Result<V> {
+    let value = value_at(row, position, shape, field)?;
+    decode(value).map_err(|unfit| shape.refuse(&[field], format!("its field cannot be {value}: {unfit}")))
+}
+
+fn value_at<'a>(row: RowRef<'a>, position: usize, shape: &Shape, field: usize) -> Result<ValueRef<'a>> {
+    match position {
+        LEFT_OUT => Err(shape.refuse(&[field], "it is not in the scan's projection".into())),
+        position => row.value(position),
+    }
 }
 
 impl<T> fmt::Debug for TypedRef<'_, T> {

@@ -3,16 +3,15 @@
 //! A struct's key is usually the stored primary key. But if the struct has gained its first unique index since the
 //! table was made, the rows still have hidden ids, and the key leads to those through the index.
 
-use smallvec::SmallVec;
-
-use super::binding::Binding;
+use super::binding::{Access, Binding};
 use super::lookup::with_buffer;
 use super::row::TypedRef;
-use super::table::{KEY, Table};
+use super::table::{KEY, Shape, Table};
 use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
 use crate::base::sync::Arc;
 use crate::db::index::lock_first;
+use crate::db::transaction::Inner;
 use crate::schema::value::ValueRef;
 use crate::table::open_table::{PRIMARY, Table as StoredTable};
 use crate::table::version::RowVersion;
@@ -22,33 +21,33 @@ use crate::txn::lock::LockMode;
 /// In its methods, `values` are all of a struct's, `key` is a struct's key, and `primary` is an encoded stored one.
 pub(super) struct Rows<'a, 'w> {
     pub writer: &'a mut Writer<'w>,
-    pub binding: &'w Binding,
+    binding: &'w Binding,
     table: &'w Arc<StoredTable>,
     /// The stored index of the struct's key.
     key_index: usize,
 }
 
-impl<'a, 'w> Rows<'a, 'w> {
-    #[inline(always)]
-    pub fn of<T: Table>(writer: &'a mut Writer<'w>) -> Result<Self> {
-        let table = writer.table();
-        let binding = Binding::of::<T>(table)?;
-        Ok(Rows { writer, binding, table, key_index: binding.route(KEY)?.index })
+impl Rows<'_, '_> {
+    /// Runs one call, which may write.
+    pub fn with(txn: &Inner, access: Access<'_>, work: &mut dyn FnMut(&mut Rows<'_, '_>) -> Result<()>) -> Result<()> {
+        access.handle.call(txn, LockMode::Exclusive, |writer| {
+            let table = writer.table();
+            let binding = (access.bind)(table)?;
+            work(&mut Rows { writer, binding, table, key_index: binding.route(KEY)?.index })
+        })
     }
 
     /// Returns the number that was generated for the row, if one was.
-    #[inline(always)]
     pub fn put(&mut self, values: &[ValueRef<'_>], expect: Expect) -> Result<Option<u64>> {
         self.binding.as_row(values, |row| self.writer.put(row, expect))
     }
 
     /// Updates or upserts.
-    #[inline(always)]
-    pub fn put_by_key<T: Table>(&mut self, values: &[ValueRef<'_>], expect: Expect) -> Result<()> {
+    pub fn put_by_key(&mut self, shape: &Shape, values: &[ValueRef<'_>], expect: Expect) -> Result<()> {
         if self.key_index == PRIMARY {
             return self.put(values, expect).map(drop);
         }
-        let key = key_in::<T>(values);
+        let key = shape.key_in(values);
         match self.locate(&key)? {
             Some(primary) => self.replace(&primary, values),
             None if expect == Expect::Present => Err(self.no_such_row(&key)),
@@ -61,7 +60,6 @@ impl<'a, 'w> Rows<'a, 'w> {
     }
 
     /// The primary key that a row with `key` has, or would have if that is known without looking.
-    #[inline]
     pub fn locate(&mut self, key: &[ValueRef<'_>]) -> Result<Option<KeyBuf>> {
         let (schema, mut primary) = (&self.table.schema, KeyBuf::new());
         if self.key_index == PRIMARY {
@@ -70,6 +68,21 @@ impl<'a, 'w> Rows<'a, 'w> {
         let lock = |row: &mut _| lock_first(self.writer, self.key_index, key, LockMode::Exclusive, row);
         let entry = with_buffer(self.binding.columns.as_ref(), lock)?;
         Ok(entry.map(|entry| schema.primary_of(self.key_index, &entry).expect("the row was read by it").into()))
+    }
+
+    /// Like [`locate`](Self::locate), for a row that must exist.
+    pub fn require(&mut self, key: &[ValueRef<'_>]) -> Result<KeyBuf> {
+        self.locate(key)?.ok_or_else(|| self.no_such_row(key))
+    }
+
+    pub fn set(&mut self, key: &[ValueRef<'_>], field: usize, value: ValueRef<'_>) -> Result<()> {
+        let primary = self.require(key)?;
+        self.writer.set(&primary, self.binding.positions[field], value)
+    }
+
+    /// Returns whether there was such a row.
+    pub fn delete(&mut self, key: &[ValueRef<'_>]) -> Result<bool> {
+        self.locate(key)?.map_or(Ok(false), |primary| self.writer.delete(&primary))
     }
 
     pub fn get_locked<T: Table>(&mut self, primary: &[u8]) -> Result<Option<T>> {
@@ -90,11 +103,6 @@ impl<'a, 'w> Rows<'a, 'w> {
     pub fn no_such_row(&self, key: &[ValueRef<'_>]) -> Error {
         Error::NoSuchRow { table: self.table.name(), key: show(key) }
     }
-}
-
-/// The key among a struct's values.
-pub(super) fn key_in<'a, T: Table>(values: &[ValueRef<'a>]) -> SmallVec<[ValueRef<'a>; 4]> {
-    T::SHAPE.indexes[KEY].1.iter().map(|&field| values[field]).collect()
 }
 
 fn show(key: &[ValueRef<'_>]) -> String {

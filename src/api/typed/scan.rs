@@ -4,18 +4,17 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Bound;
 
-use super::binding::{Binding, handle_of};
+use super::binding::{Access, Binding};
 use super::field::{Storable, Unfit};
 use super::key::{KeyRange, Parts, Prefix};
 use super::row::TypedRef;
 use super::rows::Rows;
-use super::table::{Projection, Table, unsearchable};
+use super::table::{Projection, Shape, Table};
 use crate::base::error::{Error, Result};
 use crate::base::sync::Arc;
 use crate::db::reader::Source;
 use crate::db::scan::{Position, Scan};
 use crate::schema::value::{ValueRef, Values};
-use crate::txn::lock::LockMode;
 
 /// Rows of type `R` in the order of an index. Narrow it with its builder methods, and then iterate. `P` is the tuple of
 /// the columns that its bounds can still cover: the index's, and then the primary key's.
@@ -56,13 +55,7 @@ pub struct TypedScan<R, P> {
 impl<T: Table, P> TypedScan<T, P> {
     #[inline]
     pub(super) fn new(source: Source<'_>, index: usize) -> Self {
-        let mut binding = None;
-        let mut scan = Scan::new(source, handle_of::<T>(source.db()).lineage(), |table| {
-            binding.insert(Binding::of::<T>(table)?.clone()).route(index).map(|route| route.index)
-        });
-        if let (Some(Binding { columns: columns @ Some(_), .. }), Ok(_)) = (binding.as_deref(), scan.table()) {
-            scan.project(columns.clone());
-        }
+        let (scan, binding) = open(source, Access::of::<T>(source.db()), index);
         TypedScan { scan, binding, index, fixed: 0, types: PhantomData }
     }
 
@@ -70,12 +63,11 @@ impl<T: Table, P> TypedScan<T, P> {
     /// is changed once, even if that moves it further along the scan.
     pub fn update_all(self, mut change: impl FnMut(&mut T)) -> Result<u64> {
         let TypedScan { scan, binding, .. } = self;
-        scan.change_all(|txn, table, primary, stored| {
+        scan.change_all(|txn, _, primary, stored| {
             let mut row: T = TypedRef::new(stored, bound(&binding)).to_row()?;
             change(&mut row);
-            row.with_values(|values| {
-                txn.call(table, LockMode::Exclusive, |writer| Rows::of::<T>(writer)?.replace(primary, values))
-            })
+            let access = Access::of::<T>(txn.db());
+            row.with_values(|values| Rows::with(txn, access, &mut |rows| rows.replace(primary, values)))
         })
     }
 }
@@ -90,7 +82,7 @@ impl<R: Projection, P> TypedScan<R, P> {
         P: Parts,
     {
         let (values, fixed) = (self.admit(K::LEN, values.prefix_values()), self.fixed + K::LEN);
-        TypedScan { fixed, ..self.adjust(values, Scan::prefix) }
+        TypedScan { fixed, ..self.adjust(values, |scan, values| values.with_values(|values| fix(scan, values))) }
     }
 
     /// Keeps the rows whose next column, after any [`prefix`](Self::prefix), is in `range`. A bound that is a tuple
@@ -105,12 +97,12 @@ impl<R: Projection, P> TypedScan<R, P> {
     {
         let ends = match range.ends() {
             [Bound::Unbounded, Bound::Unbounded] if P::First::NULLABLE => {
-                return self.then(|scan| scan.range((Bound::Excluded(ValueRef::Null), Bound::Unbounded)));
+                return self.then(|scan| narrow(scan, Bound::Excluded(&[ValueRef::Null]), Bound::Unbounded));
             }
             [low, high] => store(low).and_then(|low| Ok((low, store(high)?))),
         };
         let ends = self.admit(B::End::LEN, ends);
-        self.adjust(ends, |scan, ends| scan.range(ends))
+        self.adjust(ends, |scan, (low, high)| with_end(low, |low| with_end(high, |high| narrow(scan, low, high))))
     }
 
     /// Reverses the direction. A scan that has started turns round where it is.
@@ -174,7 +166,7 @@ impl<R: Projection, P> TypedScan<R, P> {
     }
 
     /// The next row, borrowed. This allocates nothing for each row, and decodes only the fields that are asked for.
-    #[inline(always)]
+    #[inline]
     pub fn next_ref(&mut self) -> Result<Option<TypedRef<'_, R::Table>>> {
         Ok(self.scan.next_ref()?.map(|row| TypedRef::new(row, bound(&self.binding))))
     }
@@ -221,8 +213,8 @@ impl<R: Projection, P> TypedScan<R, P> {
     #[inline(always)]
     fn admit<V>(&self, len: usize, stored: Result<V, Unfit>) -> Result<V> {
         match self.binding.as_ref().and_then(|binding| binding.route(self.index).ok()) {
-            Some(route) if self.fixed + len > route.parts => Err(past_own_parts::<R::Table>(self.index)),
-            _ => stored.map_err(|unfit| unsearchable::<R::Table>(self.index, unfit)),
+            Some(route) if self.fixed + len > route.parts => Err(past_own_parts(R::Table::SHAPE, self.index)),
+            _ => stored.map_err(|unfit| R::Table::SHAPE.unsearchable(self.index, unfit)),
         }
     }
 
@@ -241,6 +233,32 @@ impl<R: Projection, P> TypedScan<R, P> {
     }
 }
 
+fn open(source: Source<'_>, Access { handle, bind }: Access<'_>, index: usize) -> (Scan, Option<Arc<Binding>>) {
+    let mut binding = None;
+    let choose = |table: &_| binding.insert(bind(table)?.clone()).route(index).map(|route| route.index);
+    let mut scan = Scan::new(source, handle.lineage(), choose);
+    if let (Some(Binding { columns: columns @ Some(_), .. }), Ok(_)) = (binding.as_deref(), scan.table()) {
+        scan.project(columns.clone());
+    }
+    (scan, binding)
+}
+
+fn fix(scan: Scan, values: &[ValueRef<'_>]) -> Scan {
+    scan.prefix(values)
+}
+
+fn narrow(scan: Scan, low: Bound<&[ValueRef<'_>]>, high: Bound<&[ValueRef<'_>]>) -> Scan {
+    scan.range::<&[ValueRef<'_>]>((low, high))
+}
+
+#[inline(always)]
+fn with_end<V>(end: Bound<impl Values>, work: impl FnOnce(Bound<&[ValueRef<'_>]>) -> V) -> V {
+    match &end {
+        Bound::Included(key) | Bound::Excluded(key) => key.with_values(|values| work(end.as_ref().map(|_| values))),
+        Bound::Unbounded => work(Bound::Unbounded),
+    }
+}
+
 #[inline(always)]
 fn bound(binding: &Option<Arc<Binding>>) -> &Binding {
     binding.as_ref().expect("a scan that yields a row has been bound")
@@ -256,8 +274,8 @@ fn store<First, Others, K: Prefix<First, Others>>(end: Bound<&K>) -> Result<Boun
 }
 
 #[cold]
-fn past_own_parts<T: Table>(index: usize) -> Error {
-    let (table, index) = (T::TABLE_NAME, T::SHAPE.indexes[index].0);
+fn past_own_parts(shape: &Shape, index: usize) -> Error {
+    let (table, index) = (shape.name, shape.indexes[index].0);
     Error::misuse(format!(
         "bounds cannot run past index {index:?}, as table {table:?} is not stored by its struct's key"
     ))

@@ -4,7 +4,7 @@ use super::constants::Index;
 use super::field::{Auto, Field, Storable, Unfit};
 use super::key::AsField;
 pub use super::table::Shape;
-use super::table::{KEY, RowId, Table, unstorable};
+use super::table::{KEY, RowId, Table};
 use crate::base::error::{Error, Result};
 use crate::schema::catalog::{ColumnDef, ForeignKey};
 use crate::schema::value::{ToValue, Type, Value, ValueRef};
@@ -31,24 +31,27 @@ pub const fn is_decimal<F: Storable>() -> bool {
     matches!(F::COLUMN_TYPE, Type::Decimal { .. })
 }
 
-pub fn column<T: Table, F: Storable>(
-    field: usize,
-    max_len: Option<u32>,
-    precision: Option<u8>,
-    scale: Option<u8>,
-) -> ColumnDef {
-    let ty = match (F::COLUMN_TYPE, max_len) {
+/// What a field's attributes say of its column's size.
+pub struct Size {
+    pub max_len: Option<u32>,
+    pub precision: Option<u8>,
+    pub scale: Option<u8>,
+}
+
+pub fn column(name: &str, ty: Type, size: Size, nullable: bool, variants: &[&str]) -> ColumnDef {
+    let ty = match (ty, size.max_len) {
         (Type::Text { .. }, Some(max)) => Type::text(max),
         (Type::Bytes { .. }, Some(max)) => Type::bytes(max),
         // As in SQL, a precision alone means whole numbers.
-        (Type::Decimal { precision: usual, scale: usual_scale }, _) => {
-            Type::decimal(precision.unwrap_or(usual), scale.unwrap_or(precision.map_or(usual_scale, |_| 0)))
-        }
+        (Type::Decimal { precision, scale }, _) => Type::decimal(
+            size.precision.unwrap_or(precision),
+            size.scale.unwrap_or(size.precision.map_or(scale, |_| 0)),
+        ),
         (ty, _) => ty,
     };
-    let column = ColumnDef::new(T::SHAPE.columns[field].0, ty);
-    let column = if F::NULLABLE { column.nullable() } else { column };
-    if F::NAMES.is_empty() { column } else { column.variants(F::NAMES.iter().copied()) }
+    let column = ColumnDef::new(name, ty);
+    let column = if nullable { column.nullable() } else { column };
+    if variants.is_empty() { column } else { column.variants(variants) }
 }
 
 pub fn with_default<T: Table, F>(column: ColumnDef, value: impl AsField<F>) -> Result<ColumnDef> {
@@ -98,31 +101,23 @@ pub fn foreign_key<F: RefersTo<K>, T: Table, K, P, C>(
     key.references(T::SHAPE.indexes[to.number()].1.iter().map(|&field| T::SHAPE.columns[field].0))
 }
 
-#[inline(always)]
-pub fn store<T: Table, F: Storable>(field: usize, value: &F::Value) -> Result<impl ToValue> {
-    F::encode(value).map_err(|unfit| unstorable::<T>(field, unfit))
-}
-
-#[inline(always)]
-pub fn key_part<T: Table, F: Storable>(
+/// The value that a field of the key has in a row that has just been inserted.
+#[inline]
+pub fn key_part<V>(
+    shape: &Shape,
     field: usize,
     values: &[ValueRef<'_>],
     generated: Option<u64>,
-) -> Result<F::Value> {
+    decode: impl FnOnce(ValueRef<'_>) -> Result<V, Unfit>,
+) -> Result<V> {
     let value = match (values[field], generated) {
         (ValueRef::Auto, Some(number)) => ValueRef::Int(number.into()),
         (value, _) => value,
     };
-    F::decode(value).map_err(|unfit| unreadable_key::<T>(field, value, unfit))
+    decode(value).map_err(|unfit| shape.refuse(&[field], format!("its field cannot be the new key {value}: {unfit}")))
 }
 
-#[cold]
-fn unreadable_key<T: Table>(field: usize, value: ValueRef<'_>, unfit: Unfit) -> Error {
-    let (table, column) = (T::TABLE_NAME.into(), T::SHAPE.columns[field].0.into());
-    Error::InvalidValue { table, column, reason: format!("the new key {value} does not fit its field: {unfit}") }
-}
-
-#[inline(always)]
-pub fn row_id<T: Table>(generated: Option<u64>) -> Result<RowId> {
-    Ok(RowId(generated.expect("the key's route shows that the table has row ids")))
+#[inline]
+pub fn row_id(generated: Option<u64>) -> RowId {
+    RowId(generated.expect("the key's route shows that the table has row ids"))
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use smallvec::SmallVec;
+
 use super::constants::Index;
 use super::field::{Field, Unfit};
 use super::row::TypedRef;
@@ -19,7 +21,7 @@ pub trait Table: Projection<Table = Self> {
     type KeyParts;
 
     /// The table's name in the database.
-    const TABLE_NAME: &'static str;
+    const TABLE_NAME: &'static str = Self::SHAPE.name;
 
     /// The key as an index, for scans and for [`Error::is_duplicate`].
     const PRIMARY: Index<Self, Self::Key, Self::KeyParts> = Index::new(KEY, 0);
@@ -100,6 +102,8 @@ pub(super) const KEY: usize = 0;
 
 /// What a struct says that matters to its calls. Fields and indexes are numbered by their places here.
 pub struct Shape {
+    /// The table's name.
+    pub name: &'static str,
     /// Each field's column.
     pub columns: &'static [(&'static str, Type)],
     /// Each index's name and fields. The first is the key, which has no fields if it is a row id.
@@ -110,19 +114,27 @@ pub struct Shape {
     pub is_promoted: bool,
 }
 
-/// The error for a field's value that cannot be stored.
-#[cold]
-pub(super) fn unstorable<T: Table>(field: usize, unfit: Unfit) -> Error {
-    refuse::<T>(&[field], unfit)
-}
+impl Shape {
+    /// The key among a struct's values.
+    pub(super) fn key_in<'a>(&self, values: &[ValueRef<'a>]) -> SmallVec<[ValueRef<'a>; 4]> {
+        self.indexes[KEY].1.iter().map(|&field| values[field]).collect()
+    }
 
-/// The same for a value of a key of an index.
-#[cold]
-pub(super) fn unsearchable<T: Table>(index: usize, unfit: Unfit) -> Error {
-    refuse::<T>(T::SHAPE.indexes[index].1, unfit)
-}
+    /// The error for a value of these fields.
+    #[cold]
+    pub(super) fn refuse(&self, fields: &[usize], reason: String) -> Error {
+        let column = Vec::from_iter(fields.iter().map(|&field| self.columns[field].0)).join(", ");
+        Error::InvalidValue { table: self.name.into(), column, reason }
+    }
 
-fn refuse<T: Table>(fields: &[usize], unfit: Unfit) -> Error {
-    let column = Vec::from_iter(fields.iter().map(|&field| T::SHAPE.columns[field].0)).join(", ");
-    Error::InvalidValue { table: T::TABLE_NAME.into(), column, reason: format!("the value cannot be stored: {unfit}") }
+    /// The error for a field's value that cannot be stored.
+    #[cold]
+    pub fn unstorable(&self, field: usize, unfit: Unfit) -> Error {
+        self.refuse(&[field], format!("the value cannot be stored: {unfit}"))
+    }
+
+    #[cold]
+    pub(super) fn unsearchable(&self, index: usize, unfit: Unfit) -> Error {
+        self.refuse(self.indexes[index].1, format!("no row can have the value that is looked for: {unfit}"))
+    }
 }

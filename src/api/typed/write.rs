@@ -1,11 +1,11 @@
 //! The typed calls that lock and change rows.
 
-use super::binding::handle_of;
+use super::binding::{Access, handle_of};
 use super::constants::{AsColumn, Index};
 use super::key::{AsField, Key};
 use super::lookup::Lookup;
-use super::rows::{Rows, key_in};
-use super::table::{KEY, KeyOf, Keyed, Projection, Table, unsearchable, unstorable};
+use super::rows::Rows;
+use super::table::{KEY, KeyOf, Keyed, Projection, Table};
 use crate::base::error::{Error, Result};
 use crate::db::reader::AsSource;
 use crate::db::table::TableHandle;
@@ -62,14 +62,14 @@ impl Txn {
     /// Replaces the row that has this one's key. It fails with [`Error::NoSuchRow`] if there is none.
     #[inline]
     pub fn update<T: Keyed>(&self, row: &T) -> Result<()> {
-        row.with_values(|values| self.write::<T, _>(|rows| rows.put_by_key::<T>(values, Expect::Present)))
+        row.with_values(|values| self.write::<T, _>(|rows| rows.put_by_key(T::SHAPE, values, Expect::Present)))
     }
 
     /// Replaces the row that has this one's key, or inserts it. A clash in any other index is a duplicate.
     #[inline]
     pub fn upsert<T: Keyed>(&self, row: &T) -> Result<()> {
         with_new_values(row, |values| {
-            let attempt = || self.write::<T, _>(|rows| rows.put_by_key::<T>(values, Expect::Either));
+            let attempt = || self.write::<T, _>(|rows| rows.put_by_key(T::SHAPE, values, Expect::Either));
             match attempt() {
                 // Through an index, another transaction can insert the key after it was found missing. That row is
                 // now locked, so it is there for the second attempt.
@@ -96,7 +96,7 @@ impl Txn {
         change: impl FnOnce(&mut T) -> Result<V, E>,
     ) -> Result<V, E> {
         let (primary, mut row) = self.write_at::<T, _>(&key, |rows, key| {
-            let primary = rows.locate(key)?.ok_or_else(|| rows.no_such_row(key))?;
+            let primary = rows.require(key)?;
             let row = rows.get_locked(&primary)?.ok_or_else(|| rows.no_such_row(key))?;
             Ok((primary, row))
         })?;
@@ -114,23 +114,20 @@ impl Txn {
         column: C,
         value: impl AsField<C::Field>,
     ) -> Result<()> {
-        let value = value.to_stored().map_err(|unfit| unstorable::<C::Table>(column.field(), unfit))?;
-        self.write_at::<C::Table, _>(&key, |rows, key| {
-            let primary = rows.locate(key)?.ok_or_else(|| rows.no_such_row(key))?;
-            rows.writer.set(&primary, rows.binding.positions[column.field()], value.to_value())
-        })
+        let value = value.to_stored().map_err(|unfit| C::Table::SHAPE.unstorable(column.field(), unfit))?;
+        self.write_at::<C::Table, _>(&key, |rows, key| rows.set(key, column.field(), value.to_value()))
     }
 
     /// Deletes the row with this key, and returns whether there was one.
     pub fn delete<T: Table>(&self, key: impl Key<T::Key>) -> Result<bool> {
-        self.write_at::<T, _>(&key, |rows, key| rows.locate(key)?.map_or(Ok(false), |key| rows.writer.delete(&key)))
+        self.write_at::<T, _>(&key, |rows, key| rows.delete(key))
     }
 
     /// Like [`update`](Self::update), if the row still has `version`. Otherwise it fails with [`Error::RowChanged`].
     pub fn update_if<T: Keyed>(&self, row: &T, version: RowVersion) -> Result<()> {
         row.with_values(|values| {
             self.write::<T, _>(|rows| {
-                let primary = rows.require_version(&key_in::<T>(values), version)?;
+                let primary = rows.require_version(&T::SHAPE.key_in(values), version)?;
                 rows.replace(&primary, values)
             })
         })
@@ -159,18 +156,20 @@ impl Txn {
         handle_of::<T>(self.source().db())
     }
 
-    #[inline(always)]
-    fn write<T: Table, V>(&self, work: impl FnOnce(&mut Rows<'_, '_>) -> Result<V>) -> Result<V> {
-        self.handle::<T>().call(&self.0, LockMode::Exclusive, |writer| work(&mut Rows::of::<T>(writer)?))
+    #[inline]
+    fn write<T: Table, V>(&self, mut work: impl FnMut(&mut Rows<'_, '_>) -> Result<V>) -> Result<V> {
+        let mut result = None;
+        Rows::with(&self.0, Access::of::<T>(self.source().db()), &mut |rows| work(rows).map(|it| result = Some(it)))?;
+        Ok(result.expect("a call that succeeds has done its work"))
     }
 
     #[inline(always)]
     fn write_at<T: Table, V>(
         &self,
         key: &impl Key<T::Key>,
-        work: impl FnOnce(&mut Rows<'_, '_>, &[ValueRef<'_>]) -> Result<V>,
+        mut work: impl FnMut(&mut Rows<'_, '_>, &[ValueRef<'_>]) -> Result<V>,
     ) -> Result<V> {
-        let key = key.key_values().map_err(|unfit| unsearchable::<T>(KEY, unfit))?;
+        let key = key.key_values().map_err(|unfit| T::SHAPE.unsearchable(KEY, unfit))?;
         key.with_values(|key| self.write::<T, _>(|rows| work(rows, key)))
     }
 }

@@ -20,6 +20,7 @@ fn unfit(error: serde_json::Error) -> Unfit {
     Unfit::new(error.to_string())
 }
 
+#[diagnostic::do_not_recommend]
 impl<V: Serialize + DeserializeOwned + 'static> Storable for Json<V> {
     type Value = V;
 
@@ -38,6 +39,7 @@ impl<V: Serialize + DeserializeOwned + 'static> Storable for Json<V> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<V: Serialize + DeserializeOwned + 'static> Storable for Option<Json<V>> {
     type Value = Option<V>;
 
@@ -55,6 +57,7 @@ impl<V: Serialize + DeserializeOwned + 'static> Storable for Option<Json<V>> {
 
 macro_rules! forms {
     ($($form:ty => $field:ty),+) => {$(
+        #[diagnostic::do_not_recommend]
         impl<V: Serialize + DeserializeOwned + 'static> AsField<$field> for $form {
             fn to_stored(&self) -> Result<impl ToValue, Unfit> {
                 <$field>::encode(self)

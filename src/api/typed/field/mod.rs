@@ -13,6 +13,7 @@ mod time;
 #[cfg(feature = "uuid")]
 mod uuid;
 
+use std::any::type_name;
 use std::borrow::Cow;
 use std::fmt;
 
@@ -90,12 +91,16 @@ pub trait Field: Sized + 'static {
 pub struct Unfit(Cow<'static, str>);
 
 impl Unfit {
-    pub(super) const MISMATCH: Unfit = Unfit(Cow::Borrowed("the type has no such value"));
     const OUT_OF_RANGE: Unfit = Unfit(Cow::Borrowed("it is out of range"));
 
     /// Gives the reason, as a clause such as "it is negative".
     pub fn new(reason: impl Into<Cow<'static, str>>) -> Unfit {
         Unfit(reason.into())
+    }
+
+    #[cold]
+    fn mismatch(ty: &str) -> Unfit {
+        Unfit::new(format!("no `{ty}` has that value"))
     }
 }
 
@@ -109,8 +114,8 @@ impl std::error::Error for Unfit {}
 
 /// Reads a value as one of the run-time layer's types.
 #[inline(always)]
-fn read_as<'a, T: FromValue<'a>>(value: ValueRef<'a>) -> Result<T, Unfit> {
-    T::from_value(value).ok_or(Unfit::MISMATCH)
+pub(super) fn read_as<'a, T: FromValue<'a>>(value: ValueRef<'a>) -> Result<T, Unfit> {
+    T::from_value(value).ok_or_else(|| Unfit::mismatch(type_name::<T>()))
 }
 
 /// How a field is kept in its column: as a [`Field`], as an `Option` of one, or as JSON. Implement `Field`, not this.
