@@ -19,7 +19,8 @@ use crate::txn::options::Isolation;
 /// rollback, to a savepoint too, or a crash undoes them.
 ///
 /// A change locks its table exclusively until the transaction ends, so commit soon. It waits, as for any lock, for the
-/// transactions that have written or locked the table's rows, but does not keep others waiting behind a long one.
+/// transactions that have written or locked the table's rows, and lets others pass while it waits for a long one,
+/// unless long ones overlap without end.
 /// Snapshots never wait, and go on seeing the table as it was.
 impl Txn {
     pub(crate) fn ddl<T>(&self, change: impl FnOnce(&mut Ddl<'_>) -> Result<T>) -> Result<T> {
@@ -124,20 +125,12 @@ impl Txn {
         self.note(Topic::Metadata, key)
     }
 
-    pub(crate) fn has_migrated(&self, number: u64) -> Result<bool> {
-        self.note(Topic::Migration, &number.to_string()).map(|note| note.is_some())
-    }
-
-    pub(crate) fn mark_migrated(&self, number: u64) -> Result<()> {
-        self.set_note(Topic::Migration, &number.to_string(), Some(&[]))
-    }
-
-    fn note(&self, topic: Topic, name: &str) -> Result<Option<Vec<u8>>> {
+    pub(super) fn note(&self, topic: Topic, name: &str) -> Result<Option<Vec<u8>>> {
         let engine = &self.0.db.engine;
         self.0.in_session(|session| engine.dictionary.get(&engine.system, session, topic, name))
     }
 
-    fn set_note(&self, topic: Topic, name: &str, bytes: Option<&[u8]>) -> Result<()> {
+    pub(super) fn set_note(&self, topic: Topic, name: &str, bytes: Option<&[u8]>) -> Result<()> {
         let engine = &self.0.db.engine;
         self.0.in_session(|session| engine.dictionary.set(&engine.system, session, topic, name, bytes))
     }

@@ -35,7 +35,7 @@ impl TableHandle {
                 Some(table) => (table.clone(), Some(Load::start(engine, table, options)?)),
                 None => (ddl.session.enter(&engine.system, self.lineage(), LockMode::Exclusive)?.clone(), None),
             };
-            Ok(Loader { tx, handle: self.clone(), table, start, state: Ok(Loading { load, meter }) })
+            Ok(Loader { tx, handle: self.clone(), table, start, state: Ok(Loading { load, seen_open: 0, meter }) })
         })
     }
 }
@@ -58,6 +58,8 @@ pub struct Loader<'t> {
 struct Loading<'t> {
     /// Nothing, if the rows are inserted.
     load: Option<Load<'t>>,
+    /// The transaction's visits when it was last found open.
+    seen_open: u64,
     meter: Meter,
 }
 
@@ -73,9 +75,10 @@ impl Loader<'_> {
     }
 
     fn push_values(&mut self, values: &[ValueRef<'_>]) -> Result<()> {
-        let Loading { load, meter } = self.state.as_mut().map_err(|error| error.clone())?;
+        let Loading { load, seen_open, meter } = self.state.as_mut().map_err(|error| error.clone())?;
         let pushed = match load {
-            Some(load) => load.push(values),
+            Some(load) if *seen_open == self.tx.0.visits() => load.push(values),
+            Some(load) => self.tx.0.open().map(|_| *seen_open = self.tx.0.visits()).and_then(|()| load.push(values)),
             None => self.handle.write(self.tx, |writer| writer.put(values, Expect::Absent).map(drop)),
         };
         pushed.and_then(|()| meter.tick()).map_err(|error| self.fail(error))
@@ -83,7 +86,7 @@ impl Loader<'_> {
 
     /// Ends the load, and returns the number of rows.
     pub fn finish(mut self) -> Result<u64> {
-        let Loading { load, meter } = std::mem::replace(&mut self.state, Err(Error::TransactionEnded))?;
+        let Loading { load, meter, .. } = std::mem::replace(&mut self.state, Err(Error::TransactionEnded))?;
         let finished = self.tx.ddl(|ddl| {
             let rows = meter.finish()?;
             load.map_or(Ok(()), |load| load.finish(ddl)).map(|()| rows)

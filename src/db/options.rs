@@ -69,8 +69,8 @@ impl Builder {
     /// are compared with stored ones. Migrations run in the order of their numbers, which must differ.
     ///
     /// So on a new database the declared tables do not exist yet. There, a migration that fails with
-    /// [`Error::NoSuchTable`] has nothing to migrate: it is undone, and counts as run. To fill a new table in a
-    /// migration, create the table in it.
+    /// [`Error::NoSuchTable`] is undone, and tried again once they do. The rows that it then adds stay. If it alters the
+    /// tables, or does not fit them, it has nothing to migrate: it is undone again, and counts as run.
     ///
     /// ```
     /// use rowlock::{Alteration, prelude::*};

@@ -32,6 +32,8 @@ pub(crate) enum Topic {
     Metadata = 1,
     /// A migration that has run.
     Migration = 2,
+    /// A name that a declaration has taken from a table. The record is the name that it gave.
+    Renamed = 3,
 }
 
 pub(crate) struct Dictionary {

@@ -19,11 +19,15 @@ use crate::table::open_table::{Birth, PRIMARY, Table};
 use crate::table::scan::{Walk, Want};
 use crate::table::sort::Sorter;
 use crate::txn::stamp::{Stamp, UndoPtr};
+use crate::txn::versions::Sight;
 
 /// It needs no hold on its transaction between its start and its end, so its rows can come from that one's scans.
 pub(crate) struct Load<'a> {
     engine: &'a Engine,
-    pub table: Arc<Table>,
+    /// The version that is to be replaced. A rollback may delete its files at any moment.
+    old: Arc<Table>,
+    /// So rows are made by a copy of it.
+    table: Arc<Table>,
     options: BuildOptions,
     rows: NewTree<'a>,
     is_sorted: bool,
@@ -62,7 +66,12 @@ impl Ddl<'_> {
     }
 
     fn is_empty(&self, table: &Arc<Table>) -> Result<bool> {
-        self.read_latest(|sight| Walk::new(PRIMARY).advance(sight, table, Want::Count)).map(|has_row| !has_row)
+        let has_row = |sight: &Sight<'_>| Walk::new(PRIMARY).advance(sight, table, Want::Count);
+        // A row that has gone since the transaction's view is a write conflict for whoever puts it back.
+        let had_row = |sight: &Sight<'_>| {
+            self.session.trx.held_view().map_or(Ok(false), |view| has_row(&Sight { view, ..*sight }))
+        };
+        self.read_latest(|sight| Ok(!has_row(sight)? && !had_row(sight)?))
     }
 
     /// Checks the deferred foreign keys from and to the tables that the transaction has loaded.
@@ -88,8 +97,9 @@ impl Ddl<'_> {
 }
 
 impl<'a> Load<'a> {
-    /// `table` is from [`Ddl::seize_if_empty`].
-    pub fn start(engine: &'a Engine, table: Arc<Table>, options: BuildOptions) -> Result<Load<'a>> {
+    /// `old` is from [`Ddl::seize_if_empty`].
+    pub fn start(engine: &'a Engine, old: Arc<Table>, options: BuildOptions) -> Result<Load<'a>> {
+        let table = Arc::new(old.detached(&engine.system.store)?);
         let rows = engine.start_tree(&table, PRIMARY, &options)?;
         let entries = Entries { sorter: Sorter::new(&engine.system.store, options.sort_memory), key: Vec::new() };
         // In place of a sequence number, so that these rows' versions differ from those of the table's earlier loads.
@@ -99,7 +109,7 @@ impl<'a> Load<'a> {
             Stamp { spilled, ..Stamp::BUILT }.encode(Some((UndoPtr::NONE, load_number)), &mut stamp);
             stamp
         });
-        Ok(Load { engine, table, options, rows, is_sorted: true, entries, cell: Vec::new(), stamps })
+        Ok(Load { engine, old, table, options, rows, is_sorted: true, entries, cell: Vec::new(), stamps })
     }
 
     /// After an error the load cannot go on.
@@ -125,14 +135,14 @@ impl<'a> Load<'a> {
     }
 
     pub fn finish(self, ddl: &mut Ddl<'_>) -> Result<()> {
-        let (old, progress) = (self.table.clone(), self.options.progress.clone());
+        let (old, copy, progress) = (self.old.clone(), self.table.clone(), self.options.progress.clone());
         if !Arc::ptr_eq(&*ddl.session.require(&*old.lineage()?)?, &old) || !ddl.is_empty(&old)? {
             return Err(Error::misuse(format!("this transaction changed table {:?} during its load", old.name())));
         }
         let mut meter = progress.start(Task::Write, old.schema.name(), Some(self.entries.sorter.count()))?;
         let draft = self.write_trees(ddl, &mut meter)?;
         meter.finish()?;
-        let new = ddl.replace_rows(&old, draft)?;
+        let new = ddl.replace_rows(&copy, draft)?;
         ddl.session.edits.get_or_insert_default().unchecked.push(new.rows().id);
         ddl.check_keys(&new, false, &progress)
     }

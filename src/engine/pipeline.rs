@@ -10,10 +10,12 @@ use crate::base::error::{Error, Result};
 use crate::base::step::Step;
 use crate::base::sync::{Arc, Mutex, OnceLock, Signal};
 
+type Waiting = Vec<(Logged, Arc<Outcome>)>;
+
 /// The default has no thread, and finishes each commit at once.
 #[derive(Default)]
 pub(crate) struct Pipeline {
-    queue: Mutex<Option<Vec<(Logged, Arc<Outcome>)>>>,
+    queue: Mutex<Option<Waiting>>,
     /// Wakes the thread.
     pub signal: Signal,
 }
@@ -65,7 +67,7 @@ impl Pipeline {
     }
 }
 
-fn finish(engine: &Engine, commits: Vec<(Logged, Arc<Outcome>)>) -> Step {
+fn finish(engine: &Engine, commits: Waiting) -> Step {
     let step = Step::of(!commits.is_empty());
     for (commit, outcome) in commits {
         let finished = catch_unwind(AssertUnwindSafe(|| engine.finish_commit(commit)));

@@ -65,6 +65,11 @@ impl Engine {
         Ok(engine)
     }
 
+    /// Finishes the rollbacks that opening has left to the background, for work that would only wait for their rows.
+    pub fn finish_recovery(&self) {
+        while self.roll_back_abandoned(CHANGES_UNDONE_AT_OPEN).is_ok_and(Step::progressed) {}
+    }
+
     /// Transactions that are still open are left for the next open to roll back.
     pub fn close(&self) -> Result<()> {
         while self.delete_leftovers().is_ok_and(Step::progressed) {}

@@ -41,6 +41,12 @@ impl Settings {
         self.isolation == Isolation::ReadUncommitted && !self.read_only
     }
 
+    /// All that a transaction may see now.
+    #[inline]
+    pub fn new_view(&self, system: &System) -> Arc<View> {
+        if self.read_only { system.registry.published_view() } else { system.registry.latest_view() }
+    }
+
     /// Whether one view serves the whole transaction.
     fn keeps_view(&self) -> bool {
         matches!(self.isolation, Isolation::RepeatableRead | Isolation::Serializable)
@@ -127,10 +133,8 @@ impl Transaction {
     #[inline]
     pub fn take_view(&mut self, system: &System) -> &Arc<View> {
         self.note_looking();
-        let (registry, read_only) = (&system.registry, self.settings.read_only);
-        let (view, uses) = self
-            .view
-            .get_or_insert_with(|| (if read_only { registry.published_view() } else { registry.latest_view() }, 0));
+        let settings = self.settings;
+        let (view, uses) = self.view.get_or_insert_with(|| (settings.new_view(system), 0));
         *uses += 1;
         view
     }

@@ -35,7 +35,8 @@ async fn the_executor_runs_on_while_a_write_waits_for_a_lock_and_a_sync() {
     let write = increment(db.blocking(), &table, &[0]);
     until("it waits for the lock", || db.blocking().lock_waits() == 1).await;
     let held = HeldSync::on(&disk);
-    drop(holder);
+    // The holder's own end may wait for the same sync.
+    tokio::task::spawn_blocking(|| drop(holder));
     until("it has logged its commit", || db.blocking().activity().transactions.is_empty()).await;
     let read = || {
         let table = table.clone();

@@ -5,7 +5,7 @@ use std::sync::mpsc;
 
 use rowlock::prelude::*;
 use rowlock::vfs::SimulatedDisk;
-use rowlock::{Alteration, Builder, ColumnDef, Type};
+use rowlock::{Alteration, Builder, ColumnDef, TableDef, Type};
 
 use crate::harness::{User, all, assert_fails, insert, open_with, reopenable, small, user};
 
@@ -127,5 +127,39 @@ fn a_power_cut_during_the_open_leaves_all_of_it_or_none() -> Result<()> {
             break;
         }
     }
+    Ok(())
+}
+
+#[test]
+fn a_migration_can_fill_a_table_of_a_new_database() -> Result<()> {
+    let disk = reopenable().migration(1, |tx| tx.insert(&user(1)).map(drop));
+    let disk = disk.migration(2, |tx| tx.alter_table("user", Alteration::drop_column("photo")));
+    for _ in 0..2 {
+        assert_eq!(all::<User>(&open_with::<User>(&disk)?), [user(1)]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_migration_does_not_wait_for_the_rows_of_an_interrupted_one() -> Result<()> {
+    let disk = reopenable();
+    let db = open_with::<Old>(&disk)?;
+    let tx = db.begin()?;
+    (0..12_000).try_for_each(|id| tx.insert(&Old { id, text: "1".into() }).map(drop))?;
+    db.close()?;
+    let disk = disk.migration(1, |tx| tx.insert(&Old { id: 0, text: "2".into() }).map(drop));
+    assert_eq!(all::<Old>(&open_with::<Old>(&disk)?), [Old { id: 0, text: "2".into() }]);
+    Ok(())
+}
+
+#[test]
+fn a_program_from_before_a_table_was_renamed_does_not_start_an_empty_one() -> Result<()> {
+    let disk = with_old_price(reopenable());
+    let named = |name: &str| TableDef::new(name).column("id", Type::U64).column("text", Type::TEXT).primary_key(["id"]);
+    for (old, new) in [("price", "cost"), ("cost", "fee")] {
+        disk.clone().declare(named(new).was(old)).open("db")?;
+        assert_fails!(open_with::<Old>(&disk), Error::Incompatible { .. }, "price", new);
+    }
+    assert_eq!(open_with::<Old>(&disk.declare(named("fee")))?.table_names(), ["fee", "price"]);
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 mod plan;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
 
 use self::plan::{Plan, Stored};
@@ -10,6 +10,7 @@ use super::transaction::Txn;
 use crate::base::error::{Error, Result};
 use crate::base::sync::{Arc, Mutex};
 use crate::engine::build::BuildOptions;
+use crate::engine::dictionary::Topic;
 use crate::schema::catalog::TableDef;
 
 const SAVEPOINT: &str = "rowlock: before the migration";
@@ -57,30 +58,56 @@ impl Declarations {
     }
 
     pub fn apply(&self, tx: &Txn, options: &BuildOptions) -> Result<()> {
-        self.migrate(tx)?;
+        let put_off = self.migrate(tx)?;
         let Plan { renames, alterations, new_tables, foreign_keys } =
             Plan::new(&Vec::from_iter(self.tables.values()), self.stored(tx)?)?;
+        new_tables.iter().try_for_each(|table| self.refuse_former_name(tx, table.name()))?;
+        if renames.len() + alterations.len() + new_tables.len() + foreign_keys.len() > 0 {
+            tx.0.db.engine.finish_recovery();
+        }
+        for (from, to) in renames {
+            tx.rename_table(from, to)?;
+            tx.set_note(Topic::Renamed, from, Some(to.as_bytes()))?;
+        }
         let alter = |(table, alteration)| tx.alter_table_with(table, alteration, options);
-        renames.into_iter().try_for_each(|(from, to)| tx.rename_table(from, to))?;
         alterations.into_iter().try_for_each(alter)?;
         if !new_tables.is_empty() {
             tx.create_tables(new_tables)?;
         }
-        foreign_keys.into_iter().try_for_each(alter)
+        foreign_keys.into_iter().try_for_each(alter)?;
+        put_off.into_iter().try_for_each(|migration| keep_only_rows(tx, migration))
     }
 
-    fn migrate(&self, tx: &Txn) -> Result<()> {
-        let is_new = tx.table_names()?.is_empty();
-        for (&number, work) in &self.migrations {
-            if tx.has_migrated(number)? {
+    /// Returns the migrations that did not find their tables in a new database.
+    fn migrate(&self, tx: &Txn) -> Result<Vec<&Migration>> {
+        let (is_new, mut put_off) = (tx.table_names()?.is_empty(), Vec::new());
+        for (number, work) in &self.migrations {
+            if tx.note(Topic::Migration, &number.to_string())?.is_some() {
                 continue;
             }
+            tx.0.db.engine.finish_recovery();
             tx.savepoint(SAVEPOINT)?;
             match (work.lock())(tx) {
-                Err(Error::NoSuchTable { .. }) if is_new => tx.rollback_to(SAVEPOINT)?,
+                Err(Error::NoSuchTable { .. }) if is_new => tx.rollback_to(SAVEPOINT).map(|()| put_off.push(work))?,
                 result => result?,
             }
-            tx.mark_migrated(number)?;
+            tx.set_note(Topic::Migration, &number.to_string(), Some(&[]))?;
+        }
+        Ok(put_off)
+    }
+
+    /// A program from before a table was renamed would otherwise start an empty one, and split the rows between the two.
+    fn refuse_former_name(&self, tx: &Txn, table: &str) -> Result<()> {
+        let (mut name, mut passed) = (table.to_owned(), BTreeSet::new());
+        while let Some(next) = tx.note(Topic::Renamed, &name)?.filter(|_| passed.insert(name.clone())) {
+            name = String::from_utf8_lossy(&next).into();
+            if self.tables.contains_key(&name) {
+                break;
+            }
+            if tx.definition(&name)?.is_some() {
+                let diff = format!("- it has been renamed to {name:?}; declare that too, if this is to be a new table");
+                return Err(Error::Incompatible { table: table.into(), diff });
+            }
         }
         Ok(())
     }
@@ -91,5 +118,22 @@ impl Declarations {
             stored.extend(tx.definition(name)?.map(|definition| (name.clone(), definition)));
         }
         Ok(stored)
+    }
+}
+
+/// Runs a migration on tables that have just been created as they are declared. The rows that it adds are wanted. But
+/// one that alters the tables, or does not fit them, is about a past that this database never had.
+fn keep_only_rows(tx: &Txn, migration: &Migration) -> Result<()> {
+    use Error::*;
+    let schemas = || tx.table_names()?.iter().map(|name| tx.definition(name)).collect::<Result<Vec<_>>>();
+    let before = schemas()?;
+    tx.savepoint(SAVEPOINT)?;
+    match (migration.lock())(tx) {
+        Ok(()) if schemas()? == before => Ok(()),
+        Ok(()) | Err(NoSuchTable { .. } | NoSuchColumn { .. } | NoSuchIndex { .. } | NoSuchRow { .. }) => {
+            tx.rollback_to(SAVEPOINT)
+        }
+        Err(TableExists { .. } | InvalidDefinition { .. } | Incompatible { .. }) => tx.rollback_to(SAVEPOINT),
+        Err(error) => Err(error),
     }
 }

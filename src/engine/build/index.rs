@@ -7,6 +7,7 @@
 
 use std::collections::BTreeSet;
 
+use super::brake::Brake;
 use super::changes::ChangeFeed;
 use super::{BuildOptions, built_entry, unique_value};
 use crate::base::clock::{Duration, Instant};
@@ -14,7 +15,7 @@ use crate::base::codec::KeyBuf;
 use crate::base::error::Result;
 use crate::base::ids::TrxId;
 use crate::base::progress::Task;
-use crate::base::sync::{Arc, OnDrop, Ordering::Relaxed};
+use crate::base::sync::Arc;
 use crate::engine::state::Engine;
 use crate::storage::btree::{Cursor, Direction, KeyRange, Tree};
 use crate::table::open_table::draft::Draft;
@@ -30,14 +31,12 @@ use crate::txn::view::View;
 
 /// After a round as quick as this, the next one may stop the writers.
 const QUICK_ROUND: Duration = Duration::from_millis(3);
-/// The shortest and the longest pause that writers take while they outrun the build.
-const PAUSE_MICROS: [u32; 2] = [100, 20_000];
 /// With more repeated values than this, a build fails at once.
 const MAX_SUSPECTS: usize = 1000;
 
 pub(in crate::engine) struct IndexBuild<'a> {
     source: Source<'a>,
-    lineage: &'a Lineage,
+    brake: Brake<'a>,
     options: &'a BuildOptions,
     tree: Tree,
     /// The view that the tree agrees with.
@@ -79,7 +78,9 @@ impl<'a> IndexBuild<'a> {
         source.row.extras.projection = Some(Projection::new(&source.table.schema, columns)?);
         let view = session.trx.held_view().cloned().unwrap_or_else(|| system.registry.latest_view());
 
-        let sorter = source.sort(&view, options)?;
+        let mut brake = Brake::new(lineage);
+        let sorter = source.sort(&view, options, &mut brake)?;
+        brake.release();
         let mut meter = options.progress.start(Task::Write, &lineage.name, Some(sorter.count()))?;
         let (mut sorted, mut new) = (sorter.finish()?, engine.start_tree(&source.table, index, options)?);
         let mut suspects = BTreeSet::new();
@@ -92,23 +93,19 @@ impl<'a> IndexBuild<'a> {
         drop(sorted);
         let tree = meter.finish().and_then(|_| engine.finish_tree(session, new))?;
         let (commits, _first_view, feed) = (view.commits, view.clone(), ChangeFeed::default());
-        Ok(IndexBuild { source, lineage, options, tree, view, _first_view, commits, feed, suspects })
+        Ok(IndexBuild { source, brake, options, tree, view, _first_view, commits, feed, suspects })
     }
 
     /// Catches up until little is left. Writers that outrun the rounds are slowed, so that this ends.
     pub fn draw_near(&mut self) -> Result<()> {
-        let ([shortest, longest], pause) = (PAUSE_MICROS, &self.lineage.pause_micros);
-        let _resume = OnDrop(|| pause.store(0, Relaxed));
         let mut previous = u64::MAX;
         loop {
             let started = Instant::now();
             let rows = self.catch_up()?;
-            let is_gaining = rows <= previous / 3 * 2;
-            if rows == 0 || started.elapsed() <= QUICK_ROUND || !is_gaining && pause.load(Relaxed) == longest {
+            let is_near = rows == 0 || started.elapsed() <= QUICK_ROUND;
+            if is_near || rows > previous / 3 * 2 && !self.brake.tighten() {
+                self.brake.release();
                 return self.judge();
-            }
-            if !is_gaining {
-                pause.store((pause.load(Relaxed) * 4).clamp(shortest, longest), Relaxed);
             }
             previous = rows;
         }
@@ -132,10 +129,12 @@ impl<'a> IndexBuild<'a> {
             return Ok(0);
         }
         self.commits = self.view.commits;
-        let mut meter = self.options.progress.start(Task::CatchUp, &self.lineage.name, None)?;
+        let mut meter = self.options.progress.start(Task::CatchUp, self.source.table.schema.name(), None)?;
+        self.brake.start_round(sorter.count());
         // Sorted, each row is looked at once, however often it has changed.
         let (mut sorted, mut previous, entry) = (sorter.finish()?, KeyBuf::new(), built_entry());
         while let Some((primary, _)) = sorted.next()? {
+            self.brake.tick();
             if *previous != *primary {
                 self.move_entry(primary, &before, &entry)?;
                 previous = primary.into();
@@ -190,7 +189,7 @@ impl<'a> Source<'a> {
     }
 
     /// The entry of every row in `view`.
-    fn sort(&self, view: &View, options: &BuildOptions) -> Result<Sorter<'a>> {
+    fn sort(&self, view: &View, options: &BuildOptions, brake: &mut Brake<'_>) -> Result<Sorter<'a>> {
         let (store, table, sight) = (&self.engine.system.store, &self.table, self.sight(view));
         let estimate = table.rows().estimate(store, &KeyRange::default())?;
         let mut meter = options.progress.start(Task::Read, table.schema.name(), Some(estimate))?;
@@ -202,6 +201,7 @@ impl<'a> Source<'a> {
         {
             walk.row(table).key_in(self.index, &walk.last_key().unwrap_or_default(), &mut key)?;
             sorter.push(&key, &[])?;
+            brake.tick();
             meter.tick()?;
         }
         meter.finish().map(|_| sorter)

@@ -1,6 +1,7 @@
 //! New trees. Each has a file of its own, so one that is built from sorted entries is written once, in order, and
 //! without the log, and one that fails or is dropped is just a file to delete.
 
+mod brake;
 mod changes;
 mod index;
 mod options;

@@ -148,8 +148,11 @@ impl Ddl<'_> {
         self.install(changes)?;
 
         let new = self.session.require(&lineage)?.clone();
-        let is_new = |link: &&Link| old.parents.iter().all(|known| known.key.def.name() != link.key.def.name());
-        new.parents.iter().filter(is_new).try_for_each(|link| self.check_parents(&new, link, &options.progress))
+        // A foreign key that is added goes last.
+        new.parents
+            .iter()
+            .skip(old.parents.len())
+            .try_for_each(|link| self.check_parents(&new, link, &options.progress))
     }
 
     /// Checks one foreign key for every row of a table that is locked whole. The parent then stays as it is.

@@ -21,6 +21,17 @@ pub(crate) struct Counter {
     marking: Mutex<()>,
 }
 
+impl Counter {
+    /// One that goes on from `last`, and never touches a mark.
+    pub(super) fn unlogged(last: u64) -> Counter {
+        Counter {
+            last: CachePadded::new(AtomicU64::new(last)).into(),
+            logged: u64::MAX.into(),
+            marking: Mutex::new(()),
+        }
+    }
+}
+
 /// A counter, with all that it takes to use it.
 #[derive(Clone, Copy)]
 pub(crate) struct Sequence<'a> {

@@ -138,6 +138,13 @@ impl Table {
         }
     }
 
+    /// A copy that makes rows and keys as this does, but touches no file, even to generate a key.
+    pub fn detached(&self, store: &Store) -> Result<Table> {
+        let last = self.sequence(store).map_or(Ok(0), Sequence::last)?;
+        let draft = Draft { counter: Arc::new(Counter::unlogged(last)), ..self.draft(self.schema.clone()) };
+        Ok(Table::without_links(store, &self.lineage()?, self.since, &draft))
+    }
+
     #[inline(always)]
     pub fn rows(&self) -> &Tree {
         &self.trees[PRIMARY]

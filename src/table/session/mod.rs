@@ -99,7 +99,7 @@ impl Session {
 
     /// The version that is committed now, or its own, without a lock.
     pub fn latest(&self, system: &System, lineage: &Lineage) -> Option<Version> {
-        self.own_version(lineage).unwrap_or_else(|| lineage.seen_by(&system.registry.latest_view()))
+        self.own_version(lineage).unwrap_or_else(|| lineage.seen_by(&self.trx.settings.new_view(system)))
     }
 
     /// The version for a plain read in `view`.
@@ -113,12 +113,11 @@ impl Session {
 
     #[cold]
     fn other_version_in(&self, system: &System, lineage: &Lineage, view: &View) -> Option<Version> {
-        match self.has_entered(lineage) {
-            true => self.newest(lineage),
-            false => self
-                .own_version(lineage)
-                .unwrap_or_else(|| lineage.seen_by(view).or_else(|| self.latest(system, lineage))),
+        if self.has_entered(lineage) {
+            return self.newest(lineage);
         }
+        // One that may write can go on to use a table that is newer than its view.
+        lineage.seen_by(view).or_else(|| self.latest(system, lineage).filter(|_| !self.trx.settings.read_only))
     }
 
     fn has_entered(&self, lineage: &Lineage) -> bool {

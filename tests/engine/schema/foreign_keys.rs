@@ -209,3 +209,12 @@ fn a_load_checks_its_keys_when_it_ends_or_else_at_commit() {
     db.write(|tx| children.load(tx, rows).and_then(|_| parents.insert(tx, note(10)))).unwrap();
     assert_tidy(&disk, &db);
 }
+
+#[test]
+fn renaming_a_key_checks_no_row() {
+    let (_, db) = fresh();
+    shop(&db);
+    let no_work = rowlock::BuildOptions::new().progress(rowlock::OnProgress::new(|progress| panic!("{progress:?}")));
+    db.alter_table_with("orders", Alteration::rename_foreign_key("old", "older"), &no_work).unwrap();
+    assert!(db.snapshot().definition("orders").unwrap().foreign_keys().iter().any(|key| key.name() == "older"));
+}

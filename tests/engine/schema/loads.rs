@@ -217,3 +217,30 @@ fn a_load_fills_its_pages_as_far_as_it_is_asked_to() {
     });
     assert!(full < 90 && (full * 18..full * 22).contains(&(half * 10)), "{half} and {full}");
 }
+
+#[test]
+fn a_loader_whose_new_table_has_been_rolled_back_touches_no_file() {
+    let ends: [fn(&rowlock::Txn); 2] = [|tx| tx.canceller().cancel(), |tx| tx.rollback_to("start").unwrap()];
+    for end in ends {
+        let (disk, db) = fresh();
+        let tx = db.begin().unwrap();
+        tx.savepoint("start").unwrap();
+        let table = tx.create_table(TableDef::new("keyless").column("n", Type::U32)).unwrap();
+        let mut loader = table.loader(&tx, &BuildOptions::new()).unwrap();
+        loader.push(0).unwrap();
+        end(&tx);
+        db.purge().unwrap();
+        assert!((1..5000).try_for_each(|n| loader.push(n)).and_then(|()| loader.finish()).is_err());
+        drop(tx);
+        assert_tidy(&disk, &reopen(&disk, db));
+    }
+}
+
+#[test]
+fn a_load_does_not_silently_put_back_a_row_that_went_after_its_view() {
+    let (_, db, table) = notes(1);
+    let tx = db.begin().unwrap();
+    assert!(table.get(&tx, 0).unwrap().is_some());
+    db.write(|other| table.delete(other, 0)).unwrap();
+    assert_fails!(table.load(&tx, [note(0)]), Error::WriteConflict { .. });
+}

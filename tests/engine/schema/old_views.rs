@@ -230,3 +230,11 @@ fn a_dirty_read_of_a_row_with_uncommitted_columns_is_no_damage() {
     let rows: Result<Vec<Vec<Value>>> = table.scan(&reader).map(|row| row?.values()).collect();
     assert_fails!(rows, Error::SchemaChanged { .. });
 }
+
+#[test]
+fn a_read_only_transaction_knows_no_table_that_is_newer_than_its_view() {
+    let (_, db, table) = notes(1);
+    let tx = db.begin_with(rowlock::TxnOptions::new().read_only()).unwrap();
+    assert!(table.get(&tx, 0).unwrap().is_some());
+    assert_fails!(notes_in(&db, "later", 1).get(&tx, 0), Error::NoSuchTable { .. });
+}

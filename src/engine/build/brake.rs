@@ -1,0 +1,81 @@
+//! Slows a table's writers when they outrun an index build.
+//!
+//! A build reads old versions of rows, and each change makes those dearer to reach. So writers that get ahead would get
+//! further ahead, and must be held back within a stage as well as between stages.
+
+use crate::base::sync::Ordering::Relaxed;
+use crate::table::open_table::lineage::Lineage;
+
+const SHORTEST_MICROS: u64 = 100;
+const LONGEST_MICROS: u64 = 20_000;
+/// How much each commit beyond the allowance adds to the pause.
+const MICROS_PER_COMMIT: u64 = 5;
+/// Commits that any stage allows.
+const SLACK: u64 = 256;
+/// Rows between two looks at the writers.
+const INTERVAL: u64 = 16;
+
+/// Dropping it lets the writers go.
+pub(super) struct Brake<'a> {
+    lineage: &'a Lineage,
+    /// The pause of writers that keep within their allowance.
+    least_micros: u64,
+    /// The table's count of commits when the stage began.
+    start: u64,
+    commits_per_row: f64,
+    rows: u64,
+}
+
+impl<'a> Brake<'a> {
+    /// For the first scan, during which there may be a commit for every two rows.
+    pub fn new(lineage: &'a Lineage) -> Brake<'a> {
+        Brake { lineage, least_micros: 0, start: lineage.changes.version(), commits_per_row: 0.5, rows: 0 }
+    }
+
+    /// Starts a round of so many `rows`, during which there may be half as many commits as since the last one began.
+    pub fn start_round(&mut self, rows: u64) {
+        let now = self.lineage.changes.version();
+        self.commits_per_row = (now - self.start) as f64 / 2.0 / rows as f64;
+        (self.start, self.rows) = (now, 0);
+    }
+
+    #[inline]
+    pub fn tick(&mut self) {
+        self.rows += 1;
+        if self.rows.is_multiple_of(INTERVAL) {
+            let allowed = SLACK + (self.rows as f64 * self.commits_per_row) as u64;
+            self.pause(
+                self.least_micros
+                    + (self.lineage.changes.version() - self.start).saturating_sub(allowed) * MICROS_PER_COMMIT,
+            );
+        }
+    }
+
+    /// After a round that gained too little. Returns false if writers can be slowed no further.
+    pub fn tighten(&mut self) -> bool {
+        let could = self.least_micros < LONGEST_MICROS;
+        self.least_micros = (self.least_micros * 4).clamp(SHORTEST_MICROS, LONGEST_MICROS);
+        self.pause(self.least_micros);
+        could
+    }
+
+    /// Lets the writers go, until the next tick.
+    pub fn release(&mut self) {
+        self.least_micros = 0;
+        self.pause(0);
+    }
+
+    fn pause(&self, micros: u64) {
+        let micros = micros.min(LONGEST_MICROS) as u32;
+        // Every writer reads this line.
+        if self.lineage.pause_micros.load(Relaxed) != micros {
+            self.lineage.pause_micros.store(micros, Relaxed);
+        }
+    }
+}
+
+impl Drop for Brake<'_> {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
