@@ -96,7 +96,11 @@ impl AsyncDb {
                 let value = work(tx)?;
                 Ok::<_, E>(interest.follow(tx).map(|()| value)?)
             };
-            db.run(options, |tx| interest.follow(tx), work, Txn::start_commit)
+            let mut commit = None;
+            let value = db.run(options, &|tx| interest.follow(tx), work, &mut |tx| {
+                tx.start_commit().map(|its| commit = Some(its))
+            })?;
+            Ok::<_, E>((value, commit.expect("a run ends well only after its commit")))
         };
         let (value, commit) = unblock(run).await??;
         Ok(commit.await.map(|()| value)?)

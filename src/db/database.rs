@@ -87,23 +87,36 @@ impl Db {
         options: impl Into<TxnOptions>,
         work: impl FnMut(&Txn) -> Result<T, E>,
     ) -> Result<T, E> {
-        self.run(options.into(), |_| Ok(()), work, Txn::commit).map(|(value, ())| value)
+        self.run(options.into(), &|_| Ok(()), work, &mut Txn::commit)
     }
 
     /// Runs `work` until it does not lose, and then `commit`. `begun` hears of each transaction before it locks anything.
     #[inline]
-    pub(crate) fn run<T, C, E: From<Error>>(
+    pub(crate) fn run<T, E: From<Error>>(
         &self,
         options: TxnOptions,
-        begun: impl Fn(&Txn) -> Result<()>,
+        begun: &dyn Fn(&Txn) -> Result<()>,
         mut work: impl FnMut(&Txn) -> Result<T, E>,
-        commit: impl Fn(Txn) -> Result<C>,
-    ) -> Result<(T, C), E> {
+        commit: &mut dyn FnMut(Txn) -> Result<()>,
+    ) -> Result<T, E> {
+        let mut last = None;
+        self.rerun(options, begun, &mut |tx| last.insert(work(tx)).is_ok(), commit)?;
+        last.expect("it ends well only after a run")
+    }
+
+    /// The part of [`run`](Self::run) that is compiled once. `work` returns whether to commit.
+    fn rerun(
+        &self,
+        options: TxnOptions,
+        begun: &dyn Fn(&Txn) -> Result<()>,
+        work: &mut dyn FnMut(&Txn) -> bool,
+        commit: &mut dyn FnMut(Txn) -> Result<()>,
+    ) -> Result<()> {
         let (mut reruns, mut contested) = (options.reruns(), Contested::default());
         loop {
             let tx = self.begin_with(options)?;
-            let result = begun(&tx).and_then(|()| contested.lock(&tx)).map_err(E::from).and_then(|()| work(&tx));
-            match (tx.loss(), result) {
+            let succeeded = begun(&tx).and_then(|()| contested.lock(&tx)).map(|()| work(&tx));
+            match (tx.loss(), succeeded) {
                 (Some(loss), _) if reruns > 0 => {
                     tx.discard();
                     match loss.row {
@@ -111,12 +124,12 @@ impl Db {
                         None => give_way(options.reruns() - reruns),
                     }
                 }
-                (Some(loss), _) => return Err(loss.error.into()),
-                (None, Ok(value)) => match commit(tx) {
+                (Some(loss), _) => return Err(loss.error),
+                (None, Ok(true)) => match commit(tx) {
                     Err(error) if error.is_retryable() && reruns > 0 => {} // A deferred check met a deadlock.
-                    committed => return Ok((value, committed?)),
+                    committed => return committed,
                 },
-                (None, Err(error)) => return Err(tx.rollback().map_or_else(E::from, |()| error)),
+                (None, failed) => return tx.rollback().and(failed.map(drop)),
             }
             reruns -= 1;
         }

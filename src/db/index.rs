@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::reader::{Reader, Source};
 use super::scan::Scan;
-use super::transaction::{Inner, Txn};
+use super::transaction::Txn;
 use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
 use crate::base::sync::Arc;
@@ -46,62 +46,64 @@ impl IndexHandle {
 
     /// The first row whose leading columns in this index are `key`. In a unique index, that is the only one.
     pub fn get(&self, reader: &impl Reader, key: impl Values) -> Result<Option<Row>> {
-        let mut row = None;
-        self.fetch(reader.source(), key, &mut row).map(|_| row)
+        key.with_values(|key| self.find(reader.source(), key, None))
     }
 
     /// Like [`get`](Self::get), into a row that is reused. Returns whether there is such a row.
     #[inline]
     pub fn get_into(&self, reader: &impl Reader, key: impl Values, row: &mut Row) -> Result<bool> {
-        row.filled = false;
-        self.fetch(reader.source(), key, row)
+        key.with_values(|key| self.find_into(reader.source(), key, row))
     }
 
-    #[inline]
-    pub(crate) fn fetch(&self, source: Source<'_>, key: impl Values, row: &mut impl Target) -> Result<bool> {
-        if let Some(txn) = source.locking() {
-            return self.lock_into(txn, key, LockMode::Shared, row);
-        }
-        key.with_values(|values| {
-            source.read(&self.lineage, |sight, table| {
+    fn find(&self, source: Source<'_>, key: &[ValueRef<'_>], lock: Option<LockMode>) -> Result<Option<Row>> {
+        let mut row = None;
+        self.fetch(source, key, lock, &mut row).map(|_| row)
+    }
+
+    fn find_into(&self, source: Source<'_>, key: &[ValueRef<'_>], row: &mut Row) -> Result<bool> {
+        row.filled = false;
+        self.fetch(source, key, None, row)
+    }
+
+    #[inline(always)]
+    fn fetch(
+        &self,
+        source: Source<'_>,
+        key: &[ValueRef<'_>],
+        lock: Option<LockMode>,
+        row: &mut impl Target,
+    ) -> Result<bool> {
+        match source.locks(lock) {
+            Some((txn, mode)) => txn.call(&self.lineage, mode, |writer| {
+                let index = self.position_in(writer.table())?;
+                row.fill(writer.table(), |buf| Ok(lock_first(writer, index, key, mode, buf)?.is_some()))
+            }),
+            None => source.read(&self.lineage, |sight, table| {
                 let index = self.position_in(table)?;
                 table.check_born(index, sight)?;
-                row.fill(table, |buf| Walk::first(sight, table, index, entries_with(table, index, values)?, buf))
-            })
-        })
+                row.fill(table, |buf| Walk::first(sight, table, index, entries_with(table, index, key)?, buf))
+            }),
+        }
     }
 
     /// Like [`get`](Self::get), but locks the row exclusively and reads its newest version. See [`Scan::for_update`].
     pub fn get_for_update(&self, tx: &Txn, key: impl Values) -> Result<Option<Row>> {
-        let mut row = None;
-        self.lock_into(&tx.0, key, LockMode::Exclusive, &mut row).map(|_| row)
+        key.with_values(|key| self.find(Source::Txn(&tx.0), key, Some(LockMode::Exclusive)))
     }
 
     /// Like [`get_for_update`](Self::get_for_update), with a shared lock.
     pub fn get_for_share(&self, tx: &Txn, key: impl Values) -> Result<Option<Row>> {
-        let mut row = None;
-        self.lock_into(&tx.0, key, LockMode::Shared, &mut row).map(|_| row)
-    }
-
-    pub(crate) fn lock_into(
-        &self,
-        txn: &Inner,
-        key: impl Values,
-        mode: LockMode,
-        row: &mut impl Target,
-    ) -> Result<bool> {
-        key.with_values(|values| {
-            txn.call(&self.lineage, mode, |writer| {
-                let index = self.position_in(writer.table())?;
-                row.fill(writer.table(), |buf| Ok(lock_first(writer, index, values, mode, buf)?.is_some()))
-            })
-        })
+        key.with_values(|key| self.find(Source::Txn(&tx.0), key, Some(LockMode::Shared)))
     }
 
     /// All rows, in this index's order.
     #[inline]
     pub fn scan(&self, reader: &impl Reader) -> Scan {
-        Scan::new(reader.source(), &self.lineage, |table| self.position_in(table))
+        self.scan_in(reader.source())
+    }
+
+    fn scan_in(&self, source: Source<'_>) -> Scan {
+        Scan::new(source, &self.lineage, |table| self.position_in(table))
     }
 }
 

@@ -79,7 +79,7 @@ impl Loader<'_> {
         let pushed = match load {
             Some(load) if *seen_open == self.tx.0.visits() => load.push(values),
             Some(load) => self.tx.0.open().map(|_| *seen_open = self.tx.0.visits()).and_then(|()| load.push(values)),
-            None => self.handle.write(self.tx, |writer| writer.put(values, Expect::Absent).map(drop)),
+            None => self.handle.put(self.tx, values, Expect::Absent),
         };
         pushed.and_then(|()| meter.tick()).map_err(|error| self.fail(error))
     }

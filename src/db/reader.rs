@@ -9,6 +9,7 @@ use crate::base::ids::TrxId;
 use crate::base::sync::Arc;
 use crate::table::open_table::lineage::Lineage;
 use crate::table::open_table::{PRIMARY, Table};
+use crate::txn::lock::LockMode;
 use crate::txn::system::System;
 use crate::txn::transaction::Transaction;
 use crate::txn::versions::Sight;
@@ -88,6 +89,15 @@ impl<'a> Source<'a> {
         match self {
             Source::Txn(txn) if txn.settings.locks_reads() => Some(txn),
             _ => None,
+        }
+    }
+
+    /// The transaction and the mode, if a read that has `asked` for a lock, or for none, takes one.
+    #[inline(always)]
+    pub fn locks(self, asked: Option<LockMode>) -> Option<(&'a Arc<Inner>, LockMode)> {
+        match (self, asked) {
+            (Source::Txn(txn), Some(mode)) => Some((txn, mode)),
+            _ => self.locking().map(|txn| (txn, LockMode::Shared)),
         }
     }
 

@@ -22,6 +22,8 @@ use crate::table::write::{Expect, Writer};
 use crate::txn::lock::LockMode;
 use crate::txn::versions::Sight;
 
+type KeyedWork<'a> = dyn FnMut(&mut Writer<'_>, &[u8]) -> Result<()> + 'a;
+
 /// How many keys of a multi-key read have their descents interleaved.
 pub(crate) const INTERLEAVED: usize = 32;
 
@@ -97,16 +99,11 @@ impl TableHandle {
         txn.call(self.lineage(), mode, work)
     }
 
-    /// One write or locking read of the row with `key`, which `work` gets encoded.
-    #[inline(always)]
-    pub(crate) fn call_at<T>(
-        &self,
-        txn: &Inner,
-        mode: LockMode,
-        key: impl Values,
-        work: impl FnOnce(&mut Writer<'_>, &[u8]) -> Result<T>,
-    ) -> Result<T> {
-        key.with_values(|key| self.call(txn, mode, |writer| with_key(writer.table(), key, |key| work(writer, key))))
+    /// One write of the row with `key`, which `work` gets encoded.
+    ///
+    /// This and its like below are not generic, so that a program does not compile them again for each type of key.
+    fn write_at(&self, tx: &Txn, key: &[ValueRef<'_>], work: &mut KeyedWork<'_>) -> Result<()> {
+        self.write(tx, |writer| with_key(writer.table(), key, |key| work(writer, key)))
     }
 
     /// The table's name.
@@ -144,28 +141,42 @@ impl TableHandle {
     /// The row with this primary key. Below serializable, it never waits for a lock.
     #[inline]
     pub fn get(&self, reader: &impl Reader, key: impl Values) -> Result<Option<Row>> {
-        let mut row = None;
-        self.fetch(reader.source(), key, &mut row).map(|_| row)
+        key.with_values(|key| self.find(reader.source(), key, None))
     }
 
     /// Like [`get`](Self::get), into a row that is reused, so that nothing is allocated. Returns whether there is such
     /// a row.
     #[inline]
     pub fn get_into(&self, reader: &impl Reader, key: impl Values, row: &mut Row) -> Result<bool> {
+        key.with_values(|key| self.find_into(reader.source(), key, row))
+    }
+
+    fn find(&self, source: Source<'_>, key: &[ValueRef<'_>], lock: Option<LockMode>) -> Result<Option<Row>> {
+        let mut row = None;
+        self.fetch(source, key, lock, &mut row).map(|_| row)
+    }
+
+    fn find_into(&self, source: Source<'_>, key: &[ValueRef<'_>], row: &mut Row) -> Result<bool> {
         row.filled = false;
-        self.fetch(reader.source(), key, row)
+        self.fetch(source, key, None, row)
     }
 
     #[inline(always)]
-    pub(crate) fn fetch(&self, source: Source<'_>, key: impl Values, row: &mut impl Target) -> Result<bool> {
-        if let Some(txn) = source.locking() {
-            return self.lock_into(txn, key, LockMode::Shared, row);
-        }
-        key.with_values(|key| {
-            self.read(source, |sight, table| {
+    fn fetch(
+        &self,
+        source: Source<'_>,
+        key: &[ValueRef<'_>],
+        lock: Option<LockMode>,
+        row: &mut impl Target,
+    ) -> Result<bool> {
+        match source.locks(lock) {
+            Some((txn, mode)) => self.call(txn, mode, |writer| {
+                row.fill(writer.table(), |buf| with_key(writer.table(), key, |key| writer.get_locked(key, mode, buf)))
+            }),
+            None => self.read(source, |sight, table| {
                 row.fill(table, |buf| with_key(table, key, |key| read::get(sight, table, key, buf)))
-            })
-        })
+            }),
+        }
     }
 
     /// The rows with these primary keys, in the same order and from one view. It is faster than a `get` for each.
@@ -218,27 +229,12 @@ impl TableHandle {
     ///
     /// At repeatable read and serializable, a key that has no row has its gap locked, so nobody else can insert it.
     pub fn get_for_update(&self, tx: &Txn, key: impl Values) -> Result<Option<Row>> {
-        self.get_locked(tx, key, LockMode::Exclusive)
+        key.with_values(|key| self.find(Source::Txn(&tx.0), key, Some(LockMode::Exclusive)))
     }
 
     /// Like [`get_for_update`](Self::get_for_update), but others can lock the row as shared too.
     pub fn get_for_share(&self, tx: &Txn, key: impl Values) -> Result<Option<Row>> {
-        self.get_locked(tx, key, LockMode::Shared)
-    }
-
-    fn get_locked(&self, tx: &Txn, key: impl Values, mode: LockMode) -> Result<Option<Row>> {
-        let mut row = None;
-        self.lock_into(&tx.0, key, mode, &mut row).map(|_| row)
-    }
-
-    pub(crate) fn lock_into(
-        &self,
-        txn: &Inner,
-        key: impl Values,
-        mode: LockMode,
-        row: &mut impl Target,
-    ) -> Result<bool> {
-        self.call_at(txn, mode, key, |writer, key| row.fill(writer.table(), |buf| writer.get_locked(key, mode, buf)))
+        key.with_values(|key| self.find(Source::Txn(&tx.0), key, Some(LockMode::Shared)))
     }
 
     /// Locks the whole table until the transaction ends. Plain reads below serializable never wait for this.
@@ -250,14 +246,14 @@ impl TableHandle {
     }
 
     #[inline]
-    pub(super) fn write<T>(&self, tx: &Txn, work: impl FnOnce(&mut Writer<'_>) -> Result<T>) -> Result<T> {
+    fn write<T>(&self, tx: &Txn, work: impl FnOnce(&mut Writer<'_>) -> Result<T>) -> Result<T> {
         self.call(&tx.0, LockMode::Exclusive, work)
     }
 
     /// Adds a row. It fails with [`Error::Duplicate`] if its primary key, or its value in a unique index, is taken.
     #[inline]
     pub fn insert(&self, tx: &Txn, row: impl Values) -> Result<()> {
-        self.put(tx, row, Expect::Absent)
+        row.with_values(|row| self.put(tx, row, Expect::Absent))
     }
 
     /// Like [`insert`](Self::insert), and returns the row's auto-increment value, or its row id. [`Value::Auto`] in the
@@ -270,45 +266,56 @@ impl TableHandle {
     /// Replaces the row that has this one's primary key. It fails with [`Error::NoSuchRow`] if there is none.
     #[inline]
     pub fn update(&self, tx: &Txn, row: impl Values) -> Result<()> {
-        self.put(tx, row, Expect::Present)
+        row.with_values(|row| self.put(tx, row, Expect::Present))
     }
 
     /// Replaces the row that has this one's primary key, or adds it. A clash in any other index is a duplicate.
     #[inline]
     pub fn upsert(&self, tx: &Txn, row: impl Values) -> Result<()> {
-        self.put(tx, row, Expect::Either)
+        row.with_values(|row| self.put(tx, row, Expect::Either))
     }
 
-    #[inline]
-    fn put(&self, tx: &Txn, row: impl Values, expect: Expect) -> Result<()> {
-        row.with_values(|values| self.write(tx, |writer| writer.put(values, expect).map(drop)))
+    pub(super) fn put(&self, tx: &Txn, row: &[ValueRef<'_>], expect: Expect) -> Result<()> {
+        self.write(tx, |writer| writer.put(row, expect).map(drop))
     }
 
     /// Changes one column of an existing row, even of its primary key. Long values in the others are not rewritten.
     pub fn set(&self, tx: &Txn, key: impl Values, column: impl ColumnKey, value: impl ToValue) -> Result<()> {
         let value = value.to_value();
-        self.call_at(&tx.0, LockMode::Exclusive, key, |writer, key| {
-            writer.set(key, column.position(&writer.table().schema)?, value)
+        key.with_values(|key| {
+            self.write_at(tx, key, &mut |writer, key| writer.set(key, column.position(&writer.table().schema)?, value))
         })
     }
 
     /// Locks an existing row, lets `change` edit its values, even its primary key, and writes them back. Returns what
     /// `change` returns.
     pub fn modify<T>(&self, tx: &Txn, key: impl Values, change: impl FnOnce(&mut Vec<Value>) -> T) -> Result<T> {
-        let (key, mut values) = self.call_at(&tx.0, LockMode::Exclusive, key, |writer, key| {
-            let mut row = RowBuf::default();
-            match writer.get_locked(key, LockMode::Exclusive, &mut row)? {
-                true => Ok((KeyBuf::from(key), row.borrow(writer.table()).values()?)),
-                false => Err(writer.table().no_such_row(key)),
-            }
-        })?;
+        let (key, mut values) = key.with_values(|key| self.lock_values(tx, key))?;
         let result = tx.0.run_callers(|| change(&mut values));
-        values.with_values(|values| self.write(tx, |writer| writer.replace(&key, values))).map(|()| result)
+        self.replace(tx, &key, &values).map(|()| result)
+    }
+
+    fn lock_values(&self, tx: &Txn, key: &[ValueRef<'_>]) -> Result<(KeyBuf, Vec<Value>)> {
+        let (mut row, mode) = (RowBuf::default(), LockMode::Exclusive);
+        self.write(tx, |writer| {
+            with_key(writer.table(), key, |key| match writer.get_locked(key, mode, &mut row)? {
+                true => Ok((key.into(), row.borrow(writer.table()).values()?)),
+                false => Err(writer.table().no_such_row(key)),
+            })
+        })
+    }
+
+    fn replace(&self, tx: &Txn, key: &[u8], values: &[Value]) -> Result<()> {
+        values.with_values(|values| self.write(tx, |writer| writer.replace(key, values)))
     }
 
     /// Deletes the row with this primary key, and returns whether there was one.
     pub fn delete(&self, tx: &Txn, key: impl Values) -> Result<bool> {
-        self.call_at(&tx.0, LockMode::Exclusive, key, |writer, key| writer.delete(key))
+        let mut existed = false;
+        key.with_values(|key| {
+            self.write_at(tx, key, &mut |writer, key| writer.delete(key).map(|found| existed = found))
+        })?;
+        Ok(existed)
     }
 
     /// Like [`update`](Self::update), if the row still has `version`. Otherwise it fails with [`Error::RowChanged`].
@@ -318,8 +325,10 @@ impl TableHandle {
 
     /// Deletes a row if it still has `version`. Otherwise it fails with [`Error::RowChanged`].
     pub fn delete_if(&self, tx: &Txn, key: impl Values, version: RowVersion) -> Result<()> {
-        self.call_at(&tx.0, LockMode::Exclusive, key, |writer, key| {
-            writer.require_version(key, version).and_then(|()| writer.delete(key).map(drop))
+        key.with_values(|key| {
+            self.write_at(tx, key, &mut |writer, key| {
+                writer.require_version(key, version).and_then(|()| writer.delete(key).map(drop))
+            })
         })
     }
 

@@ -148,7 +148,7 @@ impl<'a> Load<'a> {
     }
 
     fn write_trees(self, ddl: &mut Ddl<'_>, meter: &mut Meter) -> Result<Draft> {
-        let Load { engine, table, options, rows, entries, .. } = self;
+        let Load { engine, old: table, options, rows, entries, .. } = self;
         let (mut draft, mut sorted) = (table.draft(table.schema.emptied()), entries.sorter.finish()?);
         let (mut rows, mut next) = (Some(rows), sorted.next()?);
         for index in PRIMARY..table.trees.len() {
