@@ -57,12 +57,12 @@ pub fn implement(name: &Ident, table: &TokenStream, sources: &[Source<'_>]) -> T
             type Table = #table;
             const FIELD_NUMBERS: &'static [::core::primitive::usize] = &[#(#numbers),*];
 
-            #[inline]
+            #[inline(always)]
             fn read_row(__row: &::rowlock::TypedRef<'_, #table>) -> ::rowlock::Result<Self> {
                 ::core::result::Result::Ok(Self { #(#reads),* })
             }
 
-            #[inline]
+            #[inline(always)]
             fn reread_row(&mut self, __row: &::rowlock::TypedRef<'_, #table>) -> ::rowlock::Result<()> {
                 #(#rereads;)*
                 ::core::result::Result::Ok(())

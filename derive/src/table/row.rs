@@ -54,7 +54,9 @@ fn source<'a>(column: &Column<'a>) -> Source<'a> {
         field: ident,
         number: quote!(#number),
         read: quote_spanned!(column.span()=> __row.read(#number, #ty, |__value| #decode(__value))?),
-        reread: quote_spanned!(column.span()=> __row.read(#number, #ty, |__value| #decode_into(__value, &mut self.#ident))?),
+        reread: quote_spanned! {column.span()=>
+            __row.read(#number, #ty, |__value| #decode_into(__value, &mut self.#ident))?
+        },
     }
 }
 
@@ -102,7 +104,8 @@ fn key_from(table: &Table<'_>) -> TokenStream {
     }
     let parts = table.key().iter().map(|part| table.column(part)).map(|column| {
         let (number, decode) = (column.number, column.item("decode"));
-        quote!(::rowlock::__derive::key_part(<Self as ::rowlock::Table>::SHAPE, #number, __values, __generated, #decode)?)
+        let shape = quote!(<Self as ::rowlock::Table>::SHAPE);
+        quote!(::rowlock::__derive::key_part(#shape, #number, __values, __generated, #decode)?)
     });
     one_or_tuple(&Vec::from_iter(parts))
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::fields::{assert_unreadable, round_trips};
 use crate::harness::{all, assert_fails, db_with, insert, open_with, reopenable, small};
 
+type Time = DateTime<Utc>;
 type Money = rust_decimal::Decimal;
 
 round_trips! {
@@ -17,7 +18,7 @@ round_trips! {
     rust_decimals: Money = [Money::MIN, Money::new(-15, 1), Money::ZERO, Money::new(1, 9), Money::MAX];
     jiff_timestamps: jiff::Timestamp = [jiff::Timestamp::MIN, jiff::Timestamp::constant(0, -1), jiff::Timestamp::MAX];
     jiff_dates: jiff::civil::Date = [jiff::civil::Date::MIN, jiff::civil::date(2024, 2, 29), jiff::civil::Date::MAX];
-    chrono_times: DateTime<Utc> = [DateTime::<Utc>::MIN_UTC, DateTime::from_timestamp_nanos(-1), DateTime::<Utc>::MAX_UTC];
+    chrono_times: Time = [Time::MIN_UTC, Time::from_timestamp_nanos(-1), Time::MAX_UTC];
     chrono_naive_times: NaiveDateTime = [NaiveDateTime::MIN, NaiveDateTime::MAX];
     chrono_dates: NaiveDate = [NaiveDate::MIN, NaiveDate::MAX];
 }

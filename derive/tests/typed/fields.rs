@@ -21,7 +21,8 @@ macro_rules! round_trips {
             }
             let values: Vec<$type> = $values.into();
             assert!(values.is_sorted());
-            let rows = || values.iter().map(|value| Sample { key: Clone::clone(value), optional: Some(Clone::clone(value)) });
+            let sample = |value| Sample { key: Clone::clone(value), optional: Some(Clone::clone(value)) };
+            let rows = || values.iter().map(sample);
             let db = $crate::harness::db_with::<Sample>([]);
             assert!($crate::harness::insert(&db, rows().rev()).iter().eq(values.iter().rev()));
             let snapshot = db.snapshot();

@@ -10,8 +10,8 @@ impl Builder {
     /// Declares a struct's table, which opening then creates or brings up to date, as [`declare`](Self::declare) says.
     ///
     /// So a struct can gain an index, an enum's variant, or a field that is an `Option` or has a
-    /// `#[column(default)]`, with no other code. `#[column(was = "old")]` renames a column. A struct that lacks a stored
-    /// column leaves its values alone, so an earlier version of the program still works.
+    /// `#[column(default)]`, with no other code. `#[column(was = "old")]` renames a column. A struct that lacks a
+    /// stored column leaves its values alone, so an earlier version of the program still works.
     pub fn table<T: Table>(mut self) -> Builder {
         self.declarations.add_table(T::definition());
         self

@@ -69,10 +69,12 @@
 /// | `#[references(Parent, index = EMAIL)]` | It refers to that unique index. It also takes `name = ".."`. |
 /// | `#[column(name = "type")]` | The column's name. The default is the field's. |
 /// | `#[column(was = "old")]` | A column that still has this name is renamed at open. |
-/// | `#[column(default)]`, `#[column(default = 5)]` | The value in older rows, and in those that a struct without the field inserts. It is worked out at open, so it should be a constant. |
+/// | `#[column(default)]`, `#[column(default = 5)]` | The value in rows that were written without the field. |
 /// | `#[column(max_len = 40)]` | The most characters of text, or bytes. |
 /// | `#[column(precision = 10, scale = 2)]` | A decimal's digits in all, and after the point. |
 /// | `#[column(json)]` | Any serde value, as JSON text. It needs the feature `serde`. |
+///
+/// A default is worked out at each open, so it should be a constant.
 ///
 /// With no key, the first unique index whose fields are required and heed case is the key. If there is none, the key is
 /// a hidden [`RowId`](crate::RowId).

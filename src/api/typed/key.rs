@@ -130,7 +130,9 @@ macro_rules! tuples {
     };
     (@forms [$($reference:tt)?] $a:ident $QA:ident $A:ident $($b:ident $QB:ident $B:ident)+) => {
         #[diagnostic::do_not_recommend]
-        impl<$A, $($B,)+ $QA: AsField<$A>, $($QB: AsField<$B>),+> Key<($A, $($B),+)> for $($reference)? ($QA, $($QB),+) {
+        impl<$A, $($B,)+ $QA: AsField<$A>, $($QB: AsField<$B>),+> Key<($A, $($B),+)>
+            for $($reference)? ($QA, $($QB),+)
+        {
             #[inline(always)]
             fn key_values(&self) -> Result<impl Values, Unfit> {
                 let ($a, $($b),+) = self;

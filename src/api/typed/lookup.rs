@@ -124,18 +124,23 @@ impl<'a> Lookup<'a> {
         })
     }
 
-    fn run(self, Access { handle, bind }: Access<'_>, key: &[ValueRef<'_>], visit: Visit<'_>) -> Result<()> {
+    fn run(&self, Access { handle, bind }: Access<'_>, key: &[ValueRef<'_>], visit: Visit<'_>) -> Result<()> {
         match (self.source, self.lock) {
             (Source::Txn(txn), Some(mode)) => handle.call(txn, mode, |writer| {
                 let table = writer.table();
                 self.lend(table, bind(table)?, visit, |index, row| lock(writer, index, key, mode, row))
             }),
-            _ => handle.read(self.source, |sight, table| self.read(sight, table, bind(table)?, key, visit)),
+            _ => handle.read(
+                self.source,
+                #[inline(always)]
+                |sight, table| self.read(sight, table, bind(table)?, key, visit),
+            ),
         }
     }
 
+    #[inline(always)]
     fn read(
-        self,
+        &self,
         sight: &Sight<'_>,
         table: &Arc<StoredTable>,
         binding: &Binding,
@@ -148,7 +153,7 @@ impl<'a> Lookup<'a> {
     /// `fill` reads from a stored index, and returns whether it found a row.
     #[inline(always)]
     fn lend(
-        self,
+        &self,
         table: &Arc<StoredTable>,
         binding: &Binding,
         visit: Visit<'_>,

@@ -13,8 +13,8 @@ use crate::table::version::RowVersion;
 /// They are methods of the two types as well as of the trait, so that they need no import.
 macro_rules! reads {
     ($($vis:tt)?) => {
-        /// The row with this key, as the table's struct or a [`Projection`](trait@Projection) of it. Below serializable,
-        /// it never waits for a lock.
+        /// The row with this key, as the table's struct or a [`Projection`](trait@Projection) of it. Below
+        /// serializable, it never waits for a lock.
         #[inline]
         $($vis)? fn get<R: Projection>(&self, key: impl Key<KeyOf<R>>) -> Result<Option<R>>
         where
@@ -23,8 +23,8 @@ macro_rules! reads {
             Lookup::new(self.source()).get(key.key_values())
         }
 
-        /// Like [`get`](Self::get), into a struct whose text and bytes are reused, so that nothing is allocated. Returns
-        /// whether there is such a row. After an error, some fields may have changed.
+        /// Like [`get`](Self::get), into a struct whose text and bytes are reused, so that nothing is allocated.
+        /// Returns whether there is such a row. After an error, some fields may have changed.
         #[inline]
         $($vis)? fn get_into<R: Projection>(&self, key: impl Key<KeyOf<R>>, row: &mut R) -> Result<bool>
         where

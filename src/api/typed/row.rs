@@ -80,10 +80,14 @@ impl<'a, T: Table> TypedRef<'a, T> {
         mut decode: impl FnMut(ValueRef<'a>) -> Result<V, Unfit>,
     ) -> Result<V> {
         let (row, position) = (self.row, self.positions[field]);
-        match row.table.schema.usual_field(row.body(), position, ty).map(&mut decode) {
-            Some(Ok(value)) => Ok(value),
-            _ => read_unusual(row, position, T::SHAPE, field, decode),
+        if let Some(value) = row.table.schema.usual_field(row.body(), position, ty)
+            && let Ok(decoded) = decode(value)
+        {
+            return Ok(decoded);
         }
+        // Returning the call's result as it is would make the usual value go through memory too.
+        let decoded = read_unusual(row, position, T::SHAPE, field, decode)?;
+        Ok(decoded)
     }
 }
 

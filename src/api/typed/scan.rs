@@ -166,7 +166,7 @@ impl<R: Projection, P> TypedScan<R, P> {
     }
 
     /// The next row, borrowed. This allocates nothing for each row, and decodes only the fields that are asked for.
-    #[inline]
+    #[inline(always)]
     pub fn next_ref(&mut self) -> Result<Option<TypedRef<'_, R::Table>>> {
         Ok(self.scan.next_ref()?.map(|row| TypedRef::new(row, bound(&self.binding))))
     }
@@ -174,7 +174,8 @@ impl<R: Projection, P> TypedScan<R, P> {
     /// Reads the next row into a struct whose text and bytes are reused, and returns whether there is one.
     #[inline]
     pub fn next_into(&mut self, row: &mut R) -> Result<bool> {
-        self.decode_next(|stored| row.reread_row(stored)).map(|found| found.is_some())
+        let Some(stored) = self.next_ref()? else { return Ok(false) };
+        row.reread_row(&stored).map(|()| true).inspect_err(|_| self.scan.end())
     }
 
     /// The first row.
@@ -201,12 +202,6 @@ impl<R: Projection, P> TypedScan<R, P> {
     /// many there were. If that fails for one, it deletes none.
     pub fn delete_all(self) -> Result<u64> {
         self.scan.delete_all()
-    }
-
-    #[inline(always)]
-    fn decode_next<V>(&mut self, decode: impl FnOnce(&TypedRef<'_, R::Table>) -> Result<V>) -> Result<Option<V>> {
-        let Some(row) = self.next_ref()? else { return Ok(None) };
-        decode(&row).map(Some).inspect_err(|_| self.scan.end())
     }
 
     /// Passes on the stored form of a bound that covers `len` columns, if the stored index has those.
@@ -286,7 +281,16 @@ impl<R: Projection, P> Iterator for TypedScan<R, P> {
 
     #[inline]
     fn next(&mut self) -> Option<Result<R>> {
-        self.decode_next(R::read_row).transpose()
+        // Spelled out, as each combinator would copy the struct.
+        let error = match self.next_ref() {
+            Ok(row) => match R::read_row(&row?) {
+                Ok(row) => return Some(Ok(row)),
+                Err(error) => error,
+            },
+            Err(error) => error,
+        };
+        self.scan.end();
+        Some(Err(error))
     }
 }
 

@@ -29,8 +29,9 @@ use crate::schema::value::{FromValue, ToValue, Type, ValueRef};
 /// | `char`, `String` | `text(1)`, `text` | |
 /// | `Vec<u8>`, `[u8; N]` | `bytes`, `bytes(N)` | |
 /// | [`Timestamp`](crate::Timestamp), [`Date`](crate::Date), [`Uuid`](crate::Uuid) | the same | |
-/// | [`Decimal`](crate::Decimal), `rust_decimal::Decimal` | `decimal(38, 9)` | or the `precision` and `scale` that are given |
-/// | `SystemTime`, `jiff::Timestamp`, `chrono::DateTime<Utc>`, `chrono::NaiveDateTime` | `decimal(29, 9)` | seconds since 1970 |
+/// | [`Decimal`](crate::Decimal), `rust_decimal::Decimal` | `decimal(38, 9)` | unless the field says |
+/// | `SystemTime`, `jiff::Timestamp` | `decimal(29, 9)` | seconds since 1970 |
+/// | `chrono::DateTime<Utc>`, `chrono::NaiveDateTime` | `decimal(29, 9)` | seconds since 1970 |
 /// | `Duration` | `decimal(29, 9)` | seconds |
 /// | `jiff::civil::Date`, `chrono::NaiveDate` | `date` | |
 /// | `uuid::Uuid` | `uuid` | |
@@ -88,25 +89,30 @@ pub trait Field: Sized + 'static {
 
 /// Why a [`Field`] cannot store or load a value. It becomes part of an error that names the table and the column.
 #[derive(Clone, Debug)]
-pub struct Unfit(Cow<'static, str>);
+pub struct Unfit(Reason);
+
+#[derive(Clone, Debug)]
+enum Reason {
+    Given(Cow<'static, str>),
+    /// The name of a type that cannot hold the value.
+    NotA(&'static str),
+}
 
 impl Unfit {
-    const OUT_OF_RANGE: Unfit = Unfit(Cow::Borrowed("it is out of range"));
+    const OUT_OF_RANGE: Unfit = Unfit(Reason::Given(Cow::Borrowed("it is out of range")));
 
     /// Gives the reason, as a clause such as "it is negative".
     pub fn new(reason: impl Into<Cow<'static, str>>) -> Unfit {
-        Unfit(reason.into())
-    }
-
-    #[cold]
-    fn mismatch(ty: &str) -> Unfit {
-        Unfit::new(format!("no `{ty}` has that value"))
+        Unfit(Reason::Given(reason.into()))
     }
 }
 
 impl fmt::Display for Unfit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        match &self.0 {
+            Reason::Given(reason) => f.write_str(reason),
+            Reason::NotA(ty) => write!(f, "no `{ty}` has that value"),
+        }
     }
 }
 
@@ -115,7 +121,7 @@ impl std::error::Error for Unfit {}
 /// Reads a value as one of the run-time layer's types.
 #[inline(always)]
 pub(super) fn read_as<'a, T: FromValue<'a>>(value: ValueRef<'a>) -> Result<T, Unfit> {
-    T::from_value(value).ok_or_else(|| Unfit::mismatch(type_name::<T>()))
+    T::from_value(value).ok_or_else(|| Unfit(Reason::NotA(type_name::<T>())))
 }
 
 /// How a field is kept in its column: as a [`Field`], as an `Option` of one, or as JSON. Implement `Field`, not this.
