@@ -72,17 +72,17 @@ impl Engine {
         Ok(())
     }
 
-    /// Purges as much as a commit has added if the backlog is long, and all of it if an undo file cannot grow.
+    /// Purges twice as much as a commit has added if the backlog is long, and all of it if an undo file cannot grow.
     pub fn help_purge(&self, pages_added: u32) {
         for &medium in self.system.media().iter().filter(|_| pages_added > 0) {
             let undo = self.system.undo_in(medium);
             let pages = match undo.space.is_short() {
-                true => undo.backlog().max(BACKLOG_PAGES),
-                false if undo.backlog() > BACKLOG_PAGES => pages_added.into(),
+                true => undo.backlog().max(BACKLOG_PAGES) + 1,
+                false if undo.backlog() > BACKLOG_PAGES => 2 * u64::from(pages_added),
                 false => continue,
             };
             // The commit stands whatever happens here, and the background meets the same errors.
-            (0..=pages).all(|_| self.purge_undo(medium).is_ok_and(|step| step.progressed()));
+            self.purge_pages(medium, pages);
         }
     }
 

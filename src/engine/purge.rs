@@ -37,25 +37,44 @@ impl Engine {
     }
 
     /// Purges up to one page of each undo slot. It is idle once each has reached the horizon or its end.
-    pub(super) fn purge_undo(&self, medium: Medium) -> Result<Step> {
+    fn purge_undo(&self, medium: Medium) -> Result<Step> {
+        combine(self.purge_round(medium, 0))
+    }
+
+    /// Purges about so many pages, unless it runs out or fails.
+    pub(super) fn purge_pages(&self, medium: Medium, mut pages: u64) {
+        let undo = self.system.undo_in(medium);
+        while pages > 0 {
+            // Each helper starts elsewhere, so that no slot is left behind.
+            let round = self.purge_round(medium, undo.next_to_help());
+            match round.filter(|step| matches!(step, Ok(Step::Progress))).take(pages as usize).count() {
+                0 => return,
+                purged => pages -= purged as u64,
+            }
+        }
+    }
+
+    /// Each item purges one page of one slot. Others get their turn between any two, so nobody waits long.
+    fn purge_round(&self, medium: Medium, first: usize) -> impl Iterator<Item = Result<Step>> {
         let (System { registry, purger, .. }, undo) = (&self.system, self.system.undo_in(medium));
-        let positions = &mut self.purged_to.lock()[medium as usize];
-        positions.resize(undo.slot_count(), None);
-        // Taken before any record is copied, so a record that it sees is of a commit, and stays as it is.
-        let horizon = registry.horizon();
-        let mut purge =
-            Purge { system: &self.system, undo, horizon: &horizon, records: Vec::new(), value: CellBuf::default() };
-        let unpurged = positions.iter_mut().enumerate().filter(|&(slot, _)| undo.take_unpurged(slot));
-        combine(unpurged.map(|(slot, position)| {
-            let stop = purge.page_of(slot, position);
+        let count = undo.slot_count();
+        let (mut slots, mut buffers) = ((0..count).map(move |turn| (first + turn) % count), Buffers::default());
+        std::iter::from_fn(move || {
+            let positions = &mut self.purged_to.lock()[medium as usize];
+            let slot = slots.find(|&slot| undo.take_unpurged(slot))?;
+            positions.resize(positions.len().max(count), None);
+            // Taken before any record is copied, so a record that it sees is of a commit, and stays as it is.
+            let horizon = registry.horizon();
+            let mut purge = Purge { system: &self.system, undo, horizon: &horizon, value: &mut buffers.value };
+            let stop = purge.page_of(slot, &mut positions[slot], &mut buffers.records);
             if !matches!(stop, Ok(Stop::End)) {
                 undo.note_unpurged(slot);
             }
             if let Ok(Stop::Horizon) = stop {
                 horizon.poke_when_dropped(purger);
             }
-            stop.map(|stop| Step::of(matches!(stop, Stop::Page)))
-        }))
+            Some(stop.map(|stop| Step::of(matches!(stop, Stop::Page))))
+        })
     }
 
     /// Holds purge back while `read` looks at a slot from where purge has got to.
@@ -136,20 +155,24 @@ struct Purge<'a> {
     system: &'a System,
     undo: &'a Undo,
     horizon: &'a View,
+    value: &'a mut CellBuf,
+}
+
+#[derive(Default)]
+struct Buffers {
     records: Vec<u8>,
     value: CellBuf,
 }
 
 impl Purge<'_> {
-    fn page_of(&mut self, slot: usize, position: &mut Option<Position>) -> Result<Stop> {
+    fn page_of(&mut self, slot: usize, position: &mut Option<Position>, records: &mut Vec<u8>) -> Result<Stop> {
         let (store, undo) = (&self.system.store, self.undo);
         let position = match position {
             Some(position) => position,
             None => position.insert(undo.head(store, slot)?),
         };
-        let mut records = std::mem::take(&mut self.records);
-        let has_next = undo.copy_rest(store, *position, &mut records)?.is_some();
-        let (mut input, start) = (Decoder(&records), position.at.offset);
+        let has_next = undo.copy_rest(store, *position, records)?.is_some();
+        let (mut input, start) = (Decoder(records), position.at.offset);
         while !input.is_empty() {
             let record = Record::decode(&mut input).map_err(|damage| undo.corrupt(store, position.at, damage))?;
             if !self.horizon.sees(record.trx()) {
@@ -158,7 +181,6 @@ impl Purge<'_> {
             self.apply(record, position.at)?;
             position.at.offset = start + (records.len() - input.0.len()) as u16;
         }
-        self.records = records;
         if has_next {
             *position = undo.free_head(store, *position)?;
             return Ok(Stop::Page);
@@ -183,8 +205,7 @@ impl Purge<'_> {
         let store = &self.system.store;
         let room = store.room()?;
         let leaf = tree.leaf::<Exclusive<'_>>(store, key)?;
-        if !leaf.value(&mut self.value)
-            || !Stamp::of(&self.value).is_ok_and(|stamp| stamp.deleted && stamp.writer == deleter)
+        if !leaf.value(self.value) || !Stamp::of(self.value).is_ok_and(|stamp| stamp.deleted && stamp.writer == deleter)
         {
             return Ok(());
         }

@@ -106,10 +106,17 @@ pub(super) fn extend(dir: &Directory, control: &Control, largest: u64) -> Result
 
 /// Writes a segment's every byte, so that syncing it later has no metadata to flush.
 fn create(dir: &Directory, segment: SegmentFile) -> Result<SegmentFile> {
+    const BYTES_PER_SYNC: u64 = 4 << 20;
     // Small writes keep the OS cache's units small, which makes the log's own small writes cheaper.
     let zeros = [0; 16 * 1024];
     let fill = |file: &Handle| {
-        (0..segment.len).step_by(zeros.len()).try_for_each(|offset| file.write(&zeros, HEADER_BLOCK + offset))
+        (0..segment.len).step_by(zeros.len()).try_for_each(|offset| {
+            // The log's own syncs queue behind these, so each must be short.
+            if offset > 0 && offset.is_multiple_of(BYTES_PER_SYNC) {
+                file.sync()?;
+            }
+            file.write(&zeros, HEADER_BLOCK + offset)
+        })
     };
     dir.create_durably(FileName::Redo(segment.number), fill).map(|_| segment)
 }

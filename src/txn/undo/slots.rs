@@ -31,6 +31,8 @@ pub(crate) struct Undo {
     unpurged: Box<[AtomicBool]>,
     /// Pages that this run has added to slots, less those that it has freed.
     pub(super) growth: AtomicU64,
+    /// How often writers have helped with purge.
+    helped: AtomicUsize,
 }
 
 /// A place in a slot, for one who reads it from the head.
@@ -77,6 +79,7 @@ impl Undo {
             creating: Mutex::new(()),
             unpurged: (0..MAX_WRITING_TRANSACTIONS).map(|_| true.into()).collect(),
             growth: 0.into(),
+            helped: 0.into(),
         };
         let (mut unfinished, mut bytes) = (Vec::new(), Vec::new());
         for slot in (0..MAX_WRITING_TRANSACTIONS).map(SlotNo) {
@@ -154,6 +157,11 @@ impl Undo {
     /// About how many pages await purge.
     pub fn backlog(&self) -> u64 {
         self.growth.load(Relaxed)
+    }
+
+    /// Where a writer that helps with purge is to start among the slots.
+    pub fn next_to_help(&self) -> usize {
+        self.helped.fetch_add(1, Relaxed) % MAX_WRITING_TRANSACTIONS
     }
 
     /// Copies the record at `at` into `bytes`, and reads it.
