@@ -75,6 +75,7 @@ impl Loader<'_> {
     }
 
     fn push_values(&mut self, values: &[ValueRef<'_>]) -> Result<()> {
+        self.tx.0.note_adding();
         let Loading { load, seen_open, meter } = self.state.as_mut().map_err(|error| error.clone())?;
         let pushed = match load {
             Some(load) if *seen_open == self.tx.0.visits() => load.push(values),

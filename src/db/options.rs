@@ -68,9 +68,9 @@ impl Builder {
     /// Runs `work` once in the life of the database: at the first open that has this `number`, before declared tables
     /// are compared with stored ones. Migrations run in the order of their numbers, which must differ.
     ///
-    /// So on a new database the declared tables do not exist yet. There, a migration that fails with
-    /// [`Error::NoSuchTable`] is undone, and tried again once they do. The rows that it then adds stay. If it alters the
-    /// tables, or does not fit them, it has nothing to migrate: it is undone again, and counts as run.
+    /// So a table that is newly declared does not exist yet. A migration that fails for want of one is undone, and run
+    /// again once they do. On a new database, one that still does not fit the tables has nothing to migrate, and counts
+    /// as run, unless it tries to add a row.
     ///
     /// ```
     /// use rowlock::{Alteration, prelude::*};

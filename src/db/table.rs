@@ -259,6 +259,7 @@ impl TableHandle {
     /// Like [`insert`](Self::insert), and returns the row's auto-increment value, or its row id. [`Value::Auto`] in the
     /// auto-increment column generates one.
     pub fn insert_auto(&self, tx: &Txn, row: impl Values) -> Result<u64> {
+        tx.0.note_adding();
         let refusal = || Error::misuse(format!("the row has no generated key in table {:?}", self.name()));
         row.with_values(|values| self.write(tx, |writer| writer.put(values, Expect::Absent)?.ok_or_else(refusal)))
     }
@@ -276,6 +277,7 @@ impl TableHandle {
     }
 
     pub(super) fn put(&self, tx: &Txn, row: &[ValueRef<'_>], expect: Expect) -> Result<()> {
+        (expect != Expect::Present).then(|| tx.0.note_adding());
         self.write(tx, |writer| writer.put(row, expect).map(drop))
     }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use super::shared::Shared;
 use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
-use crate::base::sync::{Arc, AtomicU64, Mutex, MutexGuard, Ordering::Relaxed, Weak, thread};
+use crate::base::sync::{Arc, AtomicBool, AtomicU64, Mutex, MutexGuard, Ordering::Relaxed, Weak, thread};
 use crate::engine::commit::Logged;
 use crate::table::open_table::lineage::Lineage;
 use crate::table::session::Session;
@@ -32,6 +32,8 @@ pub(crate) struct Inner {
     state: Mutex<State>,
     /// Rises whenever the state is locked, so that a scan can tell without locking it that nothing has happened.
     visits: AtomicU64,
+    /// Some call has set out to add a row, whether or not it found its table.
+    pub(super) tried_to_add: AtomicBool,
 }
 
 pub(super) struct State {
@@ -67,6 +69,11 @@ impl Inner {
     #[inline(always)]
     pub(super) fn visits(&self) -> u64 {
         self.visits.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub(crate) fn note_adding(&self) {
+        self.tried_to_add.store(true, Relaxed);
     }
 
     /// Locks the state of a transaction that is still open.
@@ -226,7 +233,14 @@ impl Txn {
             savepoints: Vec::new(),
             statement_thread: None,
         });
-        Ok(Txn(Arc::new(Inner { db: db.clone(), settings, locker, state, visits: 0.into() })))
+        Ok(Txn(Arc::new(Inner {
+            db: db.clone(),
+            settings,
+            locker,
+            state,
+            visits: 0.into(),
+            tried_to_add: false.into(),
+        })))
     }
 
     /// The number by which [`Db::activity`](crate::Db::activity) and deadlock reports know the transaction.

@@ -163,3 +163,23 @@ fn a_program_from_before_a_table_was_renamed_does_not_start_an_empty_one() -> Re
     assert_eq!(open_with::<Old>(&disk.declare(named("fee")))?.table_names(), ["fee", "price"]);
     Ok(())
 }
+
+#[test]
+fn a_migration_can_fill_and_index_a_newly_declared_table() -> Result<()> {
+    for disk in [reopenable(), with_old_price(reopenable())] {
+        let disk = disk.migration(1, |tx| {
+            tx.insert(&user(1))?;
+            tx.alter_table("user", Alteration::add_index(rowlock::IndexDef::new("extra", ["team"])))
+        });
+        let db = open_with::<User>(&disk)?;
+        assert_eq!(db.table("user")?.index("extra")?.scan(&db.snapshot()).count()?, 1);
+    }
+    Ok(())
+}
+
+#[test]
+fn rows_that_a_migration_cannot_add_to_a_new_database_fail_the_open() {
+    let disk = reopenable().migration(1, |tx| tx.insert(&Old { id: 1, text: "250".into() }).map(drop));
+    assert_fails!(open_with::<New>(&disk), Error::Incompatible { .. }, "text");
+    assert_fails!(open_with::<User>(&disk), Error::NoSuchTable { .. }, "price");
+}

@@ -51,6 +51,7 @@ impl Txn {
     /// It fails with [`Error::Duplicate`] if the key, or the row's value in a unique index, is taken.
     #[inline]
     pub fn insert<T: Table>(&self, row: &T) -> Result<T::Key> {
+        self.0.note_adding();
         with_new_values(row, |values| {
             self.write::<T, _>(|rows| {
                 let generated = rows.put(values, Expect::Absent)?;
@@ -68,6 +69,7 @@ impl Txn {
     /// Replaces the row that has this one's key, or inserts it. A clash in any other index is a duplicate.
     #[inline]
     pub fn upsert<T: Keyed>(&self, row: &T) -> Result<()> {
+        self.0.note_adding();
         with_new_values(row, |values| {
             let attempt = || self.write::<T, _>(|rows| rows.put_by_key(T::SHAPE, values, Expect::Either));
             match attempt() {

@@ -8,7 +8,7 @@ use std::iter;
 use self::plan::{Plan, Stored};
 use super::transaction::Txn;
 use crate::base::error::{Error, Result};
-use crate::base::sync::{Arc, Mutex};
+use crate::base::sync::{Arc, Mutex, Ordering::Relaxed};
 use crate::engine::build::BuildOptions;
 use crate::engine::dictionary::Topic;
 use crate::schema::catalog::TableDef;
@@ -58,13 +58,14 @@ impl Declarations {
     }
 
     pub fn apply(&self, tx: &Txn, options: &BuildOptions) -> Result<()> {
-        let put_off = self.migrate(tx)?;
-        let Plan { renames, alterations, new_tables, foreign_keys } =
-            Plan::new(&Vec::from_iter(self.tables.values()), self.stored(tx)?)?;
-        new_tables.iter().try_for_each(|table| self.refuse_former_name(tx, table.name()))?;
-        if renames.len() + alterations.len() + new_tables.len() + foreign_keys.len() > 0 {
+        let is_new = tx.table_names()?.is_empty();
+        let put_off = self.migrate(tx, is_new)?;
+        let plan = self.plan(tx)?;
+        if !plan.is_empty() {
             tx.0.db.engine.finish_recovery();
         }
+        let Plan { renames, alterations, new_tables, foreign_keys } = plan;
+        new_tables.iter().try_for_each(|table| self.refuse_former_name(tx, table.name()))?;
         for (from, to) in renames {
             tx.rename_table(from, to)?;
             tx.set_note(Topic::Renamed, from, Some(to.as_bytes()))?;
@@ -75,25 +76,55 @@ impl Declarations {
             tx.create_tables(new_tables)?;
         }
         foreign_keys.into_iter().try_for_each(alter)?;
-        put_off.into_iter().try_for_each(|migration| keep_only_rows(tx, migration))
+        put_off.into_iter().try_for_each(|number| self.migrate_late(tx, number, is_new))
     }
 
-    /// Returns the migrations that did not find their tables in a new database.
-    fn migrate(&self, tx: &Txn) -> Result<Vec<&Migration>> {
-        let (is_new, mut put_off) = (tx.table_names()?.is_empty(), Vec::new());
-        for (number, work) in &self.migrations {
+    /// Returns the migrations that must wait for the declared tables to be created.
+    fn migrate(&self, tx: &Txn, is_new: bool) -> Result<Vec<u64>> {
+        let mut put_off = Vec::new();
+        for (&number, work) in &self.migrations {
             if tx.note(Topic::Migration, &number.to_string())?.is_some() {
                 continue;
             }
             tx.0.db.engine.finish_recovery();
             tx.savepoint(SAVEPOINT)?;
             match (work.lock())(tx) {
-                Err(Error::NoSuchTable { .. }) if is_new => tx.rollback_to(SAVEPOINT).map(|()| put_off.push(work))?,
+                Err(Error::NoSuchTable { table }) if is_new || self.tables.contains_key(&table) => {
+                    tx.rollback_to(SAVEPOINT).map(|()| put_off.push(number))?
+                }
                 result => result?,
             }
             tx.set_note(Topic::Migration, &number.to_string(), Some(&[]))?;
         }
         Ok(put_off)
+    }
+
+    /// Runs a migration on tables that are already as they are declared, and must stay so. In a new database, one that
+    /// does not fit them is about a past that never was, and is passed over, unless it has rows to add.
+    fn migrate_late(&self, tx: &Txn, number: u64, is_new: bool) -> Result<()> {
+        use Error::*;
+        tx.savepoint(SAVEPOINT)?;
+        tx.0.tried_to_add.store(false, Relaxed);
+        let undoes =
+            || Error::misuse(format!("migration {number} ran after its tables were created, and undid part of that"));
+        let result = (self.migrations[&number].lock())(tx);
+        match result.and_then(|()| self.plan(tx)?.is_empty().then_some(()).ok_or_else(undoes)) {
+            Err(
+                NoSuchTable { .. }
+                | NoSuchColumn { .. }
+                | NoSuchIndex { .. }
+                | NoSuchRow { .. }
+                | TableExists { .. }
+                | InvalidDefinition { .. }
+                | Incompatible { .. }
+                | Misuse { .. },
+            ) if is_new && !tx.0.tried_to_add.load(Relaxed) => tx.rollback_to(SAVEPOINT),
+            result => result,
+        }
+    }
+
+    fn plan(&self, tx: &Txn) -> Result<Plan<'_>> {
+        Plan::new(&Vec::from_iter(self.tables.values()), self.stored(tx)?)
     }
 
     /// A program from before a table was renamed would otherwise start an empty one, and split the rows between the two.
@@ -118,22 +149,5 @@ impl Declarations {
             stored.extend(tx.definition(name)?.map(|definition| (name.clone(), definition)));
         }
         Ok(stored)
-    }
-}
-
-/// Runs a migration on tables that have just been created as they are declared. The rows that it adds are wanted. But
-/// one that alters the tables, or does not fit them, is about a past that this database never had.
-fn keep_only_rows(tx: &Txn, migration: &Migration) -> Result<()> {
-    use Error::*;
-    let schemas = || tx.table_names()?.iter().map(|name| tx.definition(name)).collect::<Result<Vec<_>>>();
-    let before = schemas()?;
-    tx.savepoint(SAVEPOINT)?;
-    match (migration.lock())(tx) {
-        Ok(()) if schemas()? == before => Ok(()),
-        Ok(()) | Err(NoSuchTable { .. } | NoSuchColumn { .. } | NoSuchIndex { .. } | NoSuchRow { .. }) => {
-            tx.rollback_to(SAVEPOINT)
-        }
-        Err(TableExists { .. } | InvalidDefinition { .. } | Incompatible { .. }) => tx.rollback_to(SAVEPOINT),
-        Err(error) => Err(error),
     }
 }

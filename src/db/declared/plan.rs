@@ -38,6 +38,10 @@ impl<'a> Plan<'a> {
         Ok(plan)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.renames.len() + self.alterations.len() + self.new_tables.len() + self.foreign_keys.len() == 0
+    }
+
     fn add(&mut self, table: &'a str, alteration: Alteration) {
         match alteration {
             Alteration::AddForeignKey(_) => self.foreign_keys.push((table, alteration)),

@@ -153,3 +153,14 @@ fn rows_and_keys_come_in_many_forms() {
     assert_eq!([shown(&owned[..]), shown(owned.to_vec()), shown(owned.clone())], ["1 NULL"; 3]);
     assert_eq!([shown(&borrowed[..]), shown(borrowed.to_vec()), shown(borrowed)], ["1 NULL"; 3]);
 }
+
+#[test]
+fn a_timestamp_moves_by_a_duration_within_its_range() {
+    use std::time::Duration;
+    let (at, step) = (Timestamp::from_micros(-1), Duration::from_nanos(2_999));
+    assert_eq!(
+        [at.checked_add(step), at.checked_sub(step)],
+        [1, -3].map(|micros| Some(Timestamp::from_micros(micros)))
+    );
+    assert_eq!([at.checked_add(Duration::MAX), Timestamp::from_micros(i64::MIN).checked_sub(step)], [None; 2]);
+}

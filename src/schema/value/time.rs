@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::invalid_literal;
 use crate::base::error::{Error, Result};
@@ -136,6 +136,16 @@ impl Timestamp {
     /// The microseconds since 1970-01-01 00:00:00.
     pub const fn micros(self) -> i64 {
         self.0
+    }
+
+    /// The instant that comes the whole microseconds of `duration` later, unless that is out of range.
+    pub fn checked_add(self, duration: Duration) -> Option<Timestamp> {
+        self.0.checked_add_unsigned(duration.as_micros().try_into().ok()?).map(Timestamp)
+    }
+
+    /// The instant that comes the whole microseconds of `duration` earlier, unless that is out of range.
+    pub fn checked_sub(self, duration: Duration) -> Option<Timestamp> {
+        self.0.checked_sub_unsigned(duration.as_micros().try_into().ok()?).map(Timestamp)
     }
 
     /// The day, in UTC.

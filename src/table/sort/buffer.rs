@@ -31,7 +31,7 @@ impl Item {
     }
 }
 
-/// One allocation, which never grows, and which the OS backs only as it is touched.
+/// One allocation, which the OS backs only as it is touched.
 ///
 /// ```text
 /// | items -> ... free ... <- keys and values |
@@ -49,6 +49,20 @@ impl Buffer {
         let mut sizes = std::iter::successors(Some(len.min(u32::MAX as usize)), |len| Some(len / 2));
         let memory = sizes.find_map(|len| <[Item]>::new_box_zeroed_with_elems(len / size_of::<Item>()).ok());
         Buffer { memory: memory.unwrap_or_default(), items: 0, bytes: 0 }
+    }
+
+    /// Moves to an allocation of `len` bytes. Returns false if that would be no larger.
+    pub fn grow(&mut self, len: usize) -> bool {
+        let mut larger = Buffer { items: self.items, bytes: self.bytes, ..Buffer::new(len) };
+        if larger.memory.len() <= self.memory.len() {
+            return false;
+        }
+        larger.memory[..self.items].copy_from_slice(&self.memory[..self.items]);
+        let (from, to) = (self.memory.as_bytes(), larger.memory.as_mut_bytes());
+        let start = to.len() - self.bytes;
+        to[start..].copy_from_slice(&from[from.len() - self.bytes..]);
+        *self = larger;
+        true
     }
 
     pub fn clear(&mut self) {

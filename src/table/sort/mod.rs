@@ -25,6 +25,8 @@ const MAX_KEY: usize = MAX_KEY_BYTES + 1;
 
 pub(crate) struct Sorter<'a> {
     store: &'a Store,
+    /// The sizes that the buffer has yet to grow to. It starts small, since some allocators write all that they zero.
+    sizes: std::array::IntoIter<usize, 2>,
     /// The budget, less the block that is being written.
     memory: usize,
     block_len: usize,
@@ -37,8 +39,17 @@ impl<'a> Sorter<'a> {
     pub fn new(store: &'a Store, budget: usize) -> Sorter<'a> {
         let budget = budget.max(MIN_BUDGET);
         let block_len = (1 << (budget / 64).ilog2()).clamp(runs::MIN_BLOCK, runs::MAX_BLOCK);
-        let memory = budget - block_len - SUNDRIES;
-        Sorter { store, memory, block_len, buffer: Buffer::default(), runs: None, count: 0 }
+        // For a moment there are both buffers.
+        let (memory, small) = (budget - block_len - SUNDRIES, budget / 256);
+        Sorter {
+            store,
+            sizes: [small, memory - small].into_iter(),
+            memory,
+            block_len,
+            buffer: Buffer::default(),
+            runs: None,
+            count: 0,
+        }
     }
 
     /// The entries pushed so far.
@@ -60,11 +71,7 @@ impl<'a> Sorter<'a> {
 
     #[cold]
     fn make_room(&mut self) -> Result<()> {
-        if self.count > 0 {
-            return self.spill();
-        }
-        self.buffer = Buffer::new(self.memory);
-        Ok(())
+        if self.sizes.next().is_some_and(|len| self.buffer.grow(len)) { Ok(()) } else { self.spill() }
     }
 
     fn spill(&mut self) -> Result<()> {

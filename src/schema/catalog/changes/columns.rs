@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::Comparison;
+use super::{COPY_TABLE, Comparison};
 use crate::schema::catalog::{Alteration, ColumnDef, TableDef};
 
 const COPY_IT: &str = "to change that, add another column and copy the values in a migration";
@@ -101,7 +101,8 @@ impl<'a> Comparison<'a> {
         let (name, what) = (declared.name(), || format!("column {:?}", declared.name));
         let (is_wider, is_narrower) = (stored.ty.widens_to(declared.ty), declared.ty.widens_to(stored.ty));
         if !(is_wider || is_narrower) || stored.variants.is_some() != declared.variants.is_some() {
-            self.differ(&what(), &describe_type(stored), &describe_type(declared), COPY_IT);
+            let advice = if self.stored.key.has_column(name) { COPY_TABLE } else { COPY_IT };
+            self.differ(&what(), &describe_type(stored), &describe_type(declared), advice);
         } else if !is_narrower {
             self.alterations.push(Alteration::widen_column(name, declared.ty));
         } else if stored.variants != declared.variants {
@@ -122,7 +123,12 @@ impl<'a> Comparison<'a> {
     fn compare_variants(&mut self, stored: &ColumnDef, declared: &ColumnDef) {
         let (old, new) = (stored.variant_names(), declared.variant_names());
         let merged = merge_variants(old, new);
-        if self.stored.key.has_column(&stored.name) && !merged.iter().zip(old).all(|(merged, old)| merged == old) {
+        if merged.len() > old.len().max(new.len()) {
+            let advice = "that looks like a renamed variant; keep its stored name with `#[field(name = ..)]`, \
+                          or add the new one with `set_variants` in a migration";
+            self.differ(&format!("column {:?}", stored.name), &describe_type(stored), &describe_type(declared), advice);
+        } else if self.stored.key.has_column(&stored.name) && !merged.iter().zip(old).all(|(merged, old)| merged == old)
+        {
             let advice = "it is in the primary key, so the stored variants must keep their order, and new ones go last";
             self.differ(&format!("column {:?}", stored.name), &describe_type(stored), &describe_type(declared), advice);
         } else if merged != old {

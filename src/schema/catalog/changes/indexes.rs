@@ -1,6 +1,6 @@
 //! Compares the primary key, the indexes and the foreign keys, once the columns have their declared names.
 
-use super::Comparison;
+use super::{COPY_TABLE, Comparison};
 use crate::schema::catalog::definition::PRIMARY;
 use crate::schema::catalog::{Action, Alteration, ForeignKey, IndexDef, KeyPart, TableDef};
 
@@ -43,12 +43,7 @@ impl Comparison<'_> {
         };
         if !agrees {
             let (stored, declared) = (describe_key(stored), describe_key(&declared.clone().normalized()));
-            self.differ(
-                "the primary key",
-                &stored,
-                &declared,
-                "to change that, copy the rows to a new table in a migration",
-            );
+            self.differ("the primary key", &stored, &declared, COPY_TABLE);
         }
     }
 
@@ -114,6 +109,13 @@ impl Comparison<'_> {
                 self.differ(&format!("foreign key {name:?}"), &stored.describe(), &declared.describe(), DROP_IT);
             }
             return;
+        }
+        let is_undeclared = |key: &ForeignKey| self.declared.foreign_keys.iter().all(|its| its.name != key.name);
+        let mut others = self.stored.foreign_keys.iter();
+        // Both would hold, so the stored one could overrule it.
+        if let Some(rival) = others.find(|key| key.columns == declared.columns && is_undeclared(key)) {
+            let (what, stored) = (format!("foreign key {:?}", rival.name), rival.describe());
+            return self.differ(&what, &stored, &declared.describe(), DROP_IT);
         }
         let needed = self.stored.index_needed_by(declared);
         if let Some(other) = self.stored_index(name).filter(|_| needed.is_some()) {

@@ -9,6 +9,8 @@ mod indexes;
 use super::{Alteration, Rename, TableDef};
 use crate::base::error::{Error, Result};
 
+const COPY_TABLE: &str = "to change that, copy the rows to a new table in a migration";
+
 struct Comparison<'a> {
     /// With the renames that have been found so far.
     stored: TableDef,

@@ -267,3 +267,16 @@ fn every_difference_is_listed() {
 fn a_declaration_that_could_not_be_created_is_not_compared() {
     assert_invalid(base().changes_to(&base().index("i", ["x"])), "unknown column");
 }
+
+#[test]
+fn a_foreign_key_does_not_change_under_cover_of_a_rename() {
+    let key = |name: &str| ForeignKey::new(name, [name], "p");
+    let declared = with([optional("b").was("a")]).foreign_key(key("b").on_delete(Action::Cascade));
+    assert!(diff(plain(&["a"]).foreign_key(key("a")).normalized(), declared).contains("on delete cascade"));
+}
+
+#[test]
+fn adding_one_variant_while_omitting_another_looks_like_a_rename() {
+    let tiers = |names| with([ColumnDef::new("tier", Type::TEXT).variants(names)]);
+    assert!(diff(tiers(["Basic", "Gold"]), tiers(["Basic", "Premium"])).contains("renamed variant"));
+}

@@ -1,15 +1,19 @@
 //! Scans, which are also the cursors of the run-time API.
 
+mod change;
+mod position;
+
 use std::fmt;
 use std::ops::{Bound, RangeBounds};
 
+pub use self::position::Position;
 use super::reader::{Pinned, Source, Start};
 use super::transaction::Inner;
-use crate::base::codec::{Decoder, KeyBuf, put_varint};
+use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
 use crate::base::sync::Arc;
 use crate::schema::catalog::ColumnKey;
-use crate::schema::value::{Value, Values};
+use crate::schema::value::Values;
 use crate::storage::btree::{Direction, KeyRange};
 use crate::table::open_table::lineage::Lineage;
 use crate::table::open_table::{PRIMARY, Table};
@@ -214,48 +218,6 @@ impl Scan {
         self.when_busy(WhenBusy::Skip)
     }
 
-    /// Goes on after a [`position`](Self::position) of a scan of the same index, within this scan's own bounds.
-    pub fn after(self, position: &Position) -> Scan {
-        self.adjust(|scan| {
-            let mut token = Decoder(&position.0);
-            let is_ours = token.varint() == Ok(scan.table.schema.indexes()[scan.index].place.tree.0);
-            scan.origin = match (token.byte(), token.0) {
-                (Ok(EDGE), []) if is_ours => Origin::Edge,
-                (Ok(AFTER), key) if is_ours => Origin::After(key.into()),
-                (Ok(SEEK), key) if is_ours => Origin::Seek(key.into()),
-                _ => return Err(Error::misuse("the position is not from a scan of this index")),
-            };
-            Ok(())
-        })
-    }
-
-    /// A token for the place after the last row yielded. It can be stored, and used in any later transaction.
-    ///
-    /// ```
-    /// # use rowlock::{Db, TableDef, Type};
-    /// # let db = Db::in_memory()?;
-    /// # let books = db.create_table(TableDef::new("book").column("id", Type::U32).primary_key(["id"]))?;
-    /// # db.write(|tx| (1..=25).try_for_each(|id| books.insert(tx, id)))?;
-    /// let mut scan = books.scan(&db.snapshot()).limit(10);
-    /// let first_page = scan.by_ref().collect::<rowlock::Result<Vec<_>>>()?;
-    /// let second_page = books.scan(&db.snapshot()).after(&scan.position()).limit(10);
-    /// assert_eq!((first_page.len(), second_page.first()?.unwrap().get("id")?), (10, 11));
-    /// # Ok::<(), rowlock::Error>(())
-    /// ```
-    pub fn position(&self) -> Position {
-        let last = self.walk.last_key().map(Origin::After);
-        let (tag, key) = match last.as_ref().unwrap_or(&self.origin) {
-            Origin::Edge => (EDGE, &[][..]),
-            Origin::After(key) => (AFTER, &key[..]),
-            Origin::Seek(key) => (SEEK, &key[..]),
-        };
-        let mut token = Vec::new();
-        put_varint(&mut token, self.table.schema.indexes()[self.index].place.tree.0);
-        token.push(tag);
-        token.extend_from_slice(key);
-        Position(token)
-    }
-
     /// Moves, forward or back, so that the next row is the first whose leading columns are at or past `key` in the
     /// scan's direction. The scan stays within its bounds.
     pub fn seek(&mut self, key: impl Values) -> Result<()> {
@@ -324,43 +286,6 @@ impl Scan {
             Supply::Failed(error) => Err(Supply::failure(error)),
         };
         rows.map(|rows| rows.min(self.remaining))
-    }
-
-    /// Deletes every row of a transaction's scan, which locks as [`for_update`](Self::for_update) does, and returns how
-    /// many there were. If that fails for one, it deletes none.
-    pub fn delete_all(self) -> Result<u64> {
-        self.columns::<usize>([]).change_all(|txn, table, key, _| {
-            txn.call(table, LockMode::Exclusive, |writer| writer.delete(key).map(drop))
-        })
-    }
-
-    /// Lets `change` edit all the values of every row of a transaction's scan, as [`delete_all`](Self::delete_all)
-    /// deletes them. Each row is changed once, even if that moves it further along the scan.
-    pub fn update_all(mut self, mut change: impl FnMut(&mut Vec<Value>)) -> Result<u64> {
-        self.walk.project(&self.table, None);
-        self.change_all(|txn, table, key, row| {
-            let mut values = row.values()?;
-            change(&mut values);
-            values.with_values(|values| txn.call(table, LockMode::Exclusive, |writer| writer.replace(key, values)))
-        })
-    }
-
-    pub(crate) fn change_all(
-        self,
-        mut change: impl FnMut(&Inner, &Arc<Lineage>, &[u8], RowRef<'_>) -> Result<()>,
-    ) -> Result<u64> {
-        let mut scan = self.for_update();
-        let Supply::Locking(Locking { txn, lineage, .. }) = &scan.source else { return scan.count() }; // Which gives its error.
-        let (txn, lineage, mut count) = (txn.clone(), lineage.clone(), 0);
-        txn.statement(|| {
-            while let (true, Origin::After(entry)) = (scan.advance(Want::Rows)?, &scan.origin) {
-                let Scan { table, index, walk, .. } = &scan;
-                let key = table.schema.primary_of(*index, entry).expect("the scan has read the row by it");
-                change(&txn, &lineage, key, walk.row(table))?;
-                count += 1;
-            }
-            Ok(count)
-        })
     }
 
     fn lock(self, mode: LockMode) -> Scan {
@@ -517,26 +442,5 @@ impl fmt::Debug for Scan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (table, index) = (self.table.schema.name(), &self.table.schema.indexes()[self.index].name);
         f.debug_struct("Scan").field("table", &table).field("index", index).finish_non_exhaustive()
-    }
-}
-
-const EDGE: u8 = 0;
-const AFTER: u8 = 1;
-const SEEK: u8 = 2;
-
-/// A place in an index, for [`Scan::after`]. Its bytes contain the last row's key, so they are no secret from whoever
-/// holds them. A made-up one cannot take a scan outside its bounds.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Position(Vec<u8>);
-
-impl Position {
-    /// The token's bytes, to store or to send.
-    pub fn as_bytes(&self) -> &[u8] {
-        &self.0
-    }
-
-    /// Takes back what [`as_bytes`](Self::as_bytes) gave. The scan that gets it checks it.
-    pub fn from_bytes(bytes: &[u8]) -> Position {
-        Position(bytes.to_owned())
     }
 }
