@@ -27,15 +27,16 @@ pub(super) struct Brake<'a> {
 }
 
 impl<'a> Brake<'a> {
-    /// For the first scan, during which there may be a commit for every two rows.
+    /// For reading and writing all the entries, during which there may be a commit for every eight. Catching up with
+    /// one costs about as much as twenty of those.
     pub fn new(lineage: &'a Lineage) -> Brake<'a> {
-        Brake { lineage, least_micros: 0, start: lineage.changes.version(), commits_per_row: 0.5, rows: 0 }
+        Brake { lineage, least_micros: 0, start: lineage.changes.version(), commits_per_row: 0.125, rows: 0 }
     }
 
-    /// Starts a round of so many `rows`, during which there may be half as many commits as since the last one began.
+    /// Starts a round of so many `rows`, during which there may be a third as many commits as since the last one began.
     pub fn start_round(&mut self, rows: u64) {
         let now = self.lineage.changes.version();
-        self.commits_per_row = (now - self.start) as f64 / 2.0 / rows as f64;
+        self.commits_per_row = (now - self.start) as f64 / 3.0 / rows as f64;
         (self.start, self.rows) = (now, 0);
     }
 

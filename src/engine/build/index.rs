@@ -80,7 +80,6 @@ impl<'a> IndexBuild<'a> {
 
         let mut brake = Brake::new(lineage);
         let sorter = source.sort(&view, options, &mut brake)?;
-        brake.release();
         let mut meter = options.progress.start(Task::Write, &lineage.name, Some(sorter.count()))?;
         let (mut sorted, mut new) = (sorter.finish()?, engine.start_tree(&source.table, index, options)?);
         let mut suspects = BTreeSet::new();
@@ -88,8 +87,10 @@ impl<'a> IndexBuild<'a> {
             if let Some(value) = new.push_entry(&source.table, index, key)? {
                 source.suspect(&mut suspects, value)?;
             }
+            brake.tick();
             meter.tick()?;
         }
+        brake.release();
         drop(sorted);
         let tree = meter.finish().and_then(|_| engine.finish_tree(session, new))?;
         let (commits, _first_view, feed) = (view.commits, view.clone(), ChangeFeed::default());
