@@ -98,6 +98,10 @@ proptest! {
     ) {
         let def = |names: &[&str]| with([ColumnDef::new("e", Type::TEXT).variants(names)]);
         let mut table = schema(def(&old));
+        if old.iter().any(|name| !new.contains(name)) && new.iter().any(|name| !old.contains(name)) {
+            prop_assert!(diff(def(&old), def(&new)).contains("renamed variant"));
+            return Ok(());
+        }
         open(&mut table, &def(&new));
         let merged = Vec::from_iter(table.definition().columns()[1].variant_names().iter().map(String::as_str));
         let only_new = |names: &[&'static str]| Vec::from_iter(names.iter().copied().filter(|name| new.contains(name)));
@@ -273,10 +277,4 @@ fn a_foreign_key_does_not_change_under_cover_of_a_rename() {
     let key = |name: &str| ForeignKey::new(name, [name], "p");
     let declared = with([optional("b").was("a")]).foreign_key(key("b").on_delete(Action::Cascade));
     assert!(diff(plain(&["a"]).foreign_key(key("a")).normalized(), declared).contains("on delete cascade"));
-}
-
-#[test]
-fn adding_one_variant_while_omitting_another_looks_like_a_rename() {
-    let tiers = |names| with([ColumnDef::new("tier", Type::TEXT).variants(names)]);
-    assert!(diff(tiers(["Basic", "Gold"]), tiers(["Basic", "Premium"])).contains("renamed variant"));
 }
