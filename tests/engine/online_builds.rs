@@ -146,8 +146,7 @@ fn churn(db: &Db, table: &TableHandle, rng: &mut fastrand::Rng, rows: u64) {
 fn indexes_built_under_many_writers_agree_with_their_table() {
     const ROWS: u64 = 40_000;
     for def in [TableDef::new("t"), TableDef::new("t").temporary()] {
-        let db =
-            stepped().pool_size(8 << 20).background_threads(true).durability(Durability::Lazy).in_memory().unwrap();
+        let db = stepped().background_threads(true).durability(Durability::Lazy).in_memory().unwrap();
         let table = db.create_table(def.column("id", Type::U64).column("n", Type::I64).primary_key(["id"])).unwrap();
         db.write(|tx| table.load(tx, (0..ROWS).map(|id| (id, id)))).unwrap();
         let (is_done, transactions) = (AtomicBool::new(false), AtomicU64::new(0));
