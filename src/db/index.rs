@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::lookup::Lookup;
 use super::reader::{Reader, Source};
 use super::scan::Scan;
 use super::transaction::Txn;
@@ -12,10 +13,11 @@ use crate::schema::value::{ValueRef, Values};
 use crate::storage::btree::Direction;
 use crate::table::open_table::lineage::Lineage;
 use crate::table::open_table::{PRIMARY, Table};
-use crate::table::row::{Row, RowBuf, Target};
+use crate::table::row::{Row, RowBuf};
 use crate::table::scan::{Bounds, Walk, entries_with};
 use crate::table::write::{LockingScan, WhenBusy, Writer};
 use crate::txn::lock::LockMode;
+use crate::txn::versions::Sight;
 
 /// One index of a table, from [`TableHandle::index`](crate::TableHandle::index). It is cheap to clone and to share, and
 /// stands for whichever index has its name.
@@ -55,37 +57,6 @@ impl IndexHandle {
         key.with_values(|key| self.find_into(reader.source(), key, row))
     }
 
-    fn find(&self, source: Source<'_>, key: &[ValueRef<'_>], lock: Option<LockMode>) -> Result<Option<Row>> {
-        let mut row = None;
-        self.fetch(source, key, lock, &mut row).map(|_| row)
-    }
-
-    fn find_into(&self, source: Source<'_>, key: &[ValueRef<'_>], row: &mut Row) -> Result<bool> {
-        row.filled = false;
-        self.fetch(source, key, None, row)
-    }
-
-    #[inline(always)]
-    fn fetch(
-        &self,
-        source: Source<'_>,
-        key: &[ValueRef<'_>],
-        lock: Option<LockMode>,
-        row: &mut impl Target,
-    ) -> Result<bool> {
-        match source.locks(lock) {
-            Some((txn, mode)) => txn.call(&self.lineage, mode, |writer| {
-                let index = self.position_in(writer.table())?;
-                row.fill(writer.table(), |buf| Ok(lock_first(writer, index, key, mode, buf)?.is_some()))
-            }),
-            None => source.read(&self.lineage, |sight, table| {
-                let index = self.position_in(table)?;
-                table.check_born(index, sight)?;
-                row.fill(table, |buf| Walk::first(sight, table, index, entries_with(table, index, key)?, buf))
-            }),
-        }
-    }
-
     /// Like [`get`](Self::get), but locks the row exclusively and reads its newest version. See [`Scan::for_update`].
     pub fn get_for_update(&self, tx: &Txn, key: impl Values) -> Result<Option<Row>> {
         key.with_values(|key| self.find(Source::Txn(&tx.0), key, Some(LockMode::Exclusive)))
@@ -122,6 +93,30 @@ pub(crate) fn lock_first(
         LockingScan { index, keys: bounds.keys, direction, mode, busy, is_point, started_at: u64::MAX },
         row,
     )
+}
+
+impl Lookup for IndexHandle {
+    #[inline(always)]
+    fn of_table(&self) -> &Arc<Lineage> {
+        &self.lineage
+    }
+
+    #[inline]
+    fn read_row(&self, sight: &Sight<'_>, table: &Arc<Table>, key: &[ValueRef<'_>], row: &mut RowBuf) -> Result<bool> {
+        let index = self.position_in(table)?;
+        table.check_born(index, sight)?;
+        Walk::first(sight, table, index, entries_with(table, index, key)?, row)
+    }
+
+    fn lock_row(
+        &self,
+        writer: &mut Writer<'_>,
+        key: &[ValueRef<'_>],
+        mode: LockMode,
+        row: &mut RowBuf,
+    ) -> Result<bool> {
+        Ok(lock_first(writer, self.position_in(writer.table())?, key, mode, row)?.is_some())
+    }
 }
 
 impl AsRef<IndexHandle> for IndexHandle {

@@ -7,6 +7,7 @@ mod ddl;
 mod declared;
 pub(crate) mod index;
 pub(crate) mod loader;
+mod lookup;
 mod open;
 pub(crate) mod options;
 pub(crate) mod reader;

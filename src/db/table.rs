@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::index::IndexHandle;
+use super::lookup::Lookup;
 use super::reader::{Reader, Source};
 use super::scan::Scan;
 use super::shared::Shared;
@@ -16,7 +17,7 @@ use crate::schema::value::{ToValue, Value, ValueRef, Values};
 use crate::table::open_table::lineage::Lineage;
 use crate::table::open_table::{PRIMARY, Table};
 use crate::table::read;
-use crate::table::row::{Projection, Row, RowBuf, RowRef, Target};
+use crate::table::row::{Projection, Row, RowBuf, RowRef};
 use crate::table::version::RowVersion;
 use crate::table::write::{Expect, Writer};
 use crate::txn::lock::LockMode;
@@ -149,34 +150,6 @@ impl TableHandle {
     #[inline]
     pub fn get_into(&self, reader: &impl Reader, key: impl Values, row: &mut Row) -> Result<bool> {
         key.with_values(|key| self.find_into(reader.source(), key, row))
-    }
-
-    fn find(&self, source: Source<'_>, key: &[ValueRef<'_>], lock: Option<LockMode>) -> Result<Option<Row>> {
-        let mut row = None;
-        self.fetch(source, key, lock, &mut row).map(|_| row)
-    }
-
-    fn find_into(&self, source: Source<'_>, key: &[ValueRef<'_>], row: &mut Row) -> Result<bool> {
-        row.filled = false;
-        self.fetch(source, key, None, row)
-    }
-
-    #[inline(always)]
-    fn fetch(
-        &self,
-        source: Source<'_>,
-        key: &[ValueRef<'_>],
-        lock: Option<LockMode>,
-        row: &mut impl Target,
-    ) -> Result<bool> {
-        match source.locks(lock) {
-            Some((txn, mode)) => self.call(txn, mode, |writer| {
-                row.fill(writer.table(), |buf| with_key(writer.table(), key, |key| writer.get_locked(key, mode, buf)))
-            }),
-            None => self.read(source, |sight, table| {
-                row.fill(table, |buf| with_key(table, key, |key| read::get(sight, table, key, buf)))
-            }),
-        }
     }
 
     /// The rows with these primary keys, in the same order and from one view. It is faster than a `get` for each.
@@ -360,6 +333,28 @@ fn with_key<T>(table: &Table, key: &[ValueRef<'_>], work: impl FnOnce(&[u8]) -> 
     let mut encoded = KeyBuf::new();
     table.schema.primary_key(key, &mut encoded)?;
     work(&encoded)
+}
+
+impl Lookup for TableHandle {
+    #[inline(always)]
+    fn of_table(&self) -> &Arc<Lineage> {
+        self.lineage()
+    }
+
+    #[inline]
+    fn read_row(&self, sight: &Sight<'_>, table: &Arc<Table>, key: &[ValueRef<'_>], row: &mut RowBuf) -> Result<bool> {
+        with_key(table, key, |key| read::get(sight, table, key, row))
+    }
+
+    fn lock_row(
+        &self,
+        writer: &mut Writer<'_>,
+        key: &[ValueRef<'_>],
+        mode: LockMode,
+        row: &mut RowBuf,
+    ) -> Result<bool> {
+        with_key(writer.table(), key, |key| writer.get_locked(key, mode, row))
+    }
 }
 
 impl AsRef<IndexHandle> for TableHandle {

@@ -131,14 +131,14 @@ fn a_default_that_its_column_cannot_hold_fails_the_open() {
 #[no_implicit_prelude]
 #[deny(warnings, unused_qualifications, clippy::pedantic)]
 pub mod hostile {
-    #[allow(dead_code, non_camel_case_types)]
+    #[allow(dead_code, non_camel_case_types, reason = "they only shadow the usual names")]
     mod names {
         pub struct Result;
         pub struct Option;
         pub struct usize;
         pub struct str;
     }
-    #[allow(unused_imports, clippy::wildcard_imports)]
+    #[allow(unused_imports, clippy::wildcard_imports, reason = "the derive must not use what this brings in")]
     use self::names::*;
 
     #[derive(::rowlock::Field)]
