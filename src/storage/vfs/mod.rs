@@ -5,7 +5,8 @@
 //! - [`File::sync`] makes the file's earlier writes and its length durable, and [`Vfs::sync_dir`] does the same for the
 //!   names in a directory.
 //! - A write may tear at any byte, but harms nothing outside its range.
-//! - Until they are synced, writes, growth and names may be lost in any order. A rename is kept or lost whole.
+//! - Until they are synced, writes, changes of length and names may be lost in any order. A rename or a truncation is
+//!   kept or lost whole.
 
 mod contents;
 mod memory;
@@ -65,6 +66,10 @@ pub trait File: Send + Sync {
     /// Makes the file at least `offset + len` bytes long, and reserves disk space for that range, so that writes to it
     /// cannot fail for want of space. New bytes read as zeros. Fails with `StorageFull` if there is no room.
     fn allocate(&self, offset: u64, len: u64) -> io::Result<()>;
+
+    /// Makes the file at most `len` bytes long, and gives the rest of its disk space back. Nothing may be writing past
+    /// `len` meanwhile.
+    fn truncate(&self, len: u64) -> io::Result<()>;
 
     /// Makes earlier writes and the length durable, whichever handle made them.
     fn sync(&self) -> io::Result<()>;

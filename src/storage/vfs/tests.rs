@@ -107,7 +107,7 @@ fn files_and_directories_are_not_confused(vfs: &dyn Vfs, root: &Path) {
 
 fn files_match_a_byte_vector(vfs: &dyn Vfs, root: &Path) {
     let steps =
-        prop::collection::vec((0..3, 0..600_000usize, prop_oneof![0..3usize, 0..20_000usize], 1..=255u8), 1..30);
+        prop::collection::vec((0..4, 0..600_000usize, prop_oneof![0..3usize, 0..20_000usize], 1..=255u8), 1..30);
     let check = |steps: Vec<(i32, usize, usize, u8)>| {
         let file = vfs.create(&root.join("file")).unwrap();
         let mut model = Vec::new();
@@ -119,6 +119,9 @@ fn files_match_a_byte_vector(vfs: &dyn Vfs, root: &Path) {
             } else if action == 1 {
                 file.allocate(offset as u64, len as u64).unwrap();
                 model.resize(model.len().max(offset + len), 0);
+            } else if action == 2 {
+                file.truncate(offset as u64).unwrap();
+                model.truncate(offset);
             } else {
                 let count = file.read_at(&mut buf, offset as u64).unwrap();
                 assert!(buf[..count] == model[offset.min(model.len())..(offset + len).min(model.len())]);

@@ -11,7 +11,7 @@ const ZEROS_PER_WRITE: u64 = 1 << 20;
 
 pub(super) struct OsFile {
     file: fs::File,
-    /// Held by whatever may lengthen the file, so that zeros written past its end cannot hit another thread's bytes.
+    /// Held by whatever may change the length, so that zeros written past its end cannot hit another thread's bytes.
     growth: Mutex<()>,
     /// The file is at least this long, so a write that ends here or before needs no lock.
     known_len: AtomicU64,
@@ -79,6 +79,12 @@ impl File for OsFile {
             Err(error) if error.kind() == ErrorKind::Unsupported => self.allocate_by_writing(offset, end),
             result => result.map_err(quota_as_full),
         }
+    }
+
+    fn truncate(&self, len: u64) -> io::Result<()> {
+        let _growth = self.growth.lock();
+        self.known_len.fetch_min(len, Ordering::Release);
+        if len < self.size()? { self.file.set_len(len) } else { Ok(()) }
     }
 
     fn sync(&self) -> io::Result<()> {

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::faults::{CallKind, Verdict};
+use super::inode::Change;
 use super::luck::Luck;
 use super::volume::{FileId, Volume};
 use super::{SimulatedDisk, State};
@@ -139,6 +140,13 @@ impl File for Handle {
 
     fn allocate(&self, offset: u64, len: u64) -> io::Result<()> {
         self.call_whole(CallKind::Allocate, |volume| volume.allocate(self.id, offset, len))
+    }
+
+    fn truncate(&self, len: u64) -> io::Result<()> {
+        self.call_whole(CallKind::Truncate, |volume| {
+            volume.inode(self.id).change(Change::Truncate(len));
+            Ok(())
+        })
     }
 
     fn sync(&self) -> io::Result<()> {

@@ -26,6 +26,8 @@ pub enum CallKind {
     Size,
     /// `File::allocate`.
     Allocate,
+    /// `File::truncate`.
+    Truncate,
     /// `File::sync`.
     Sync,
     /// `Vfs::create_dir`.

@@ -17,7 +17,7 @@ pub(super) enum Change {
         bytes: Arc<[u8]>,
     },
     Allocate(Range<u64>),
-    Empty,
+    Truncate(u64),
 }
 
 #[derive(Clone, Default)]
@@ -31,7 +31,7 @@ impl Version {
         match change {
             Change::Write { offset, bytes } => self.write(bytes, *offset),
             Change::Allocate(range) => self.allocate(range.clone()),
-            Change::Empty => self.truncate(0),
+            Change::Truncate(len) => self.truncate(*len),
         }
     }
 

@@ -105,6 +105,7 @@ impl SimulatedDisk {
     ///
     /// - Each unsynced write is kept, lost or torn, either at any byte or into any subset of its 512-byte sectors.
     /// - Unsynced growth is kept, lost or cut short, whatever became of the bytes in it.
+    /// - Each unsynced truncation is kept or lost whole.
     /// - Each unsynced creation, removal and rename is kept or lost whole. Only changes to one name keep their order.
     /// - About one time in eight everything is kept, and as often everything is lost.
     ///

@@ -89,7 +89,7 @@ impl Volume {
 
     pub(super) fn create(&mut self, path: &Path) -> io::Result<FileId> {
         let id = self.find_or_add(path)?;
-        self.inode(id).change(Change::Empty);
+        self.inode(id).change(Change::Truncate(0));
         self.open(path)
     }
 

@@ -55,6 +55,17 @@ fn growth_is_kept_or_lost_with_or_without_its_bytes() {
 }
 
 #[test]
+fn a_truncation_frees_space_at_once_and_is_lost_until_it_is_synced() {
+    let disk = SimulatedDisk::new(1);
+    let file = durable_file(&disk, "f", b"abcd");
+    file.truncate(2).unwrap();
+    assert_eq!(disk.used(), 2);
+    assert_outcomes(&disk, &["f=abcd", "f=ab"]);
+    file.sync().unwrap();
+    assert_outcomes(&disk, &["f=ab"]);
+}
+
+#[test]
 fn emptying_a_file_is_lost_until_it_is_synced() {
     let disk = SimulatedDisk::new(1);
     durable_file(&disk, "f", b"old");
