@@ -65,6 +65,7 @@ pub use api::typed::{
 pub use base::error::{Error, Result};
 pub use base::limits;
 pub use base::progress::{OnProgress, Progress, Task};
+pub use base::switch::Switch;
 pub use db::activity::{Activity, SnapshotInfo, TxnActivity};
 pub use db::commit::Commit;
 pub use db::database::Db;

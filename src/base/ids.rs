@@ -48,6 +48,7 @@ impl TreeId {
     /// The owner of pages that belong to no tree.
     pub const NONE: TreeId = TreeId(0);
     pub const DICTIONARY: TreeId = TreeId(1);
+    pub const CHANGE_BUFFER: TreeId = TreeId(2);
     /// Lower ids are kept for the engine's own trees.
     pub const FIRST_TABLE: TreeId = TreeId(16);
 }

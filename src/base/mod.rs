@@ -10,4 +10,5 @@ pub(crate) mod memo;
 pub(crate) mod prefetch;
 pub(crate) mod progress;
 pub(crate) mod step;
+pub(crate) mod switch;
 pub(crate) mod sync;

@@ -148,12 +148,28 @@ impl Db {
         self.0.engine.system.store.checkpoint()
     }
 
+    /// Moves every change that is waiting in the change buffer into its index. No read needs this, and the background
+    /// does it by itself once writes stop.
+    pub fn merge_changes(&self) -> Result<()> {
+        let system = &self.0.engine.system;
+        system.store.health.writable()?;
+        system.change_buffer.merge_all(&system.store)
+    }
+
+    /// Writes back and empties the pool, so that a test of a small database meets what a large one would.
+    #[doc(hidden)]
+    pub fn evict_pages(&self) -> Result<()> {
+        let store = &self.0.engine.system.store;
+        store.pool.flush_to(store.log().end()).map(|()| store.pool.evict_clean())
+    }
+
     /// Does one bounded piece of background work, and returns whether there may be more. This is for a database that
     /// was opened without [`background_threads`](Builder::background_threads).
     pub fn step(&self) -> Result<bool> {
         let (purged, store) = (self.0.engine.purge(), &self.0.engine.system.store);
+        let merged = self.0.engine.system.change_buffer.step(store, Pace::Quiet);
         store.log().sync_to(store.log().end())?;
-        Ok(store.clean(Pace::Quiet)?.progressed() | purged?.progressed())
+        Ok(store.clean(Pace::Quiet)?.progressed() | purged?.progressed() | merged?.progressed())
     }
 }
 

@@ -9,12 +9,14 @@ use crate::base::error::{Error, Result};
 use crate::base::ids::{Lsn, TrxId};
 use crate::base::limits::{MIN_LOG_BYTES, MIN_POOL_BYTES};
 use crate::base::progress::OnProgress;
+use crate::base::switch::Switch;
 use crate::base::sync::Arc;
 use crate::engine::recovery::OpenOptions;
 use crate::schema::catalog::TableDef;
 use crate::storage::store::StoreOptions;
 use crate::storage::vfs::{self, OsVfs, Vfs};
 use crate::txn::options::{Durability, Isolation};
+use crate::txn::system::Switches;
 use crate::txn::transaction::Settings;
 
 const LARGEST_DEFAULT_POOL: u64 = 1 << 30;
@@ -28,6 +30,7 @@ pub struct Builder {
     vfs: Arc<dyn Vfs>,
     pool_bytes: Option<usize>,
     log_bytes: u64,
+    switches: Switches,
     pub(super) defaults: Settings,
     background_threads: bool,
     first_number: u64,
@@ -41,6 +44,7 @@ impl Default for Builder {
             vfs: Arc::new(OsVfs),
             pool_bytes: None,
             log_bytes: DEFAULT_LOG_BYTES,
+            switches: Switches::default(),
             defaults: Settings::default(),
             background_threads: true,
             first_number: 1,
@@ -104,6 +108,21 @@ impl Builder {
         self
     }
 
+    /// Whether a change to a non-unique index may wait in the change buffer if its page is not in the pool. By default
+    /// it does once the pool is full, unless that index's pages are read again too soon for it to pay. Changes that are
+    /// waiting already are merged whatever this says.
+    pub fn change_buffer(mut self, switch: Switch) -> Builder {
+        self.switches.change_buffer = switch;
+        self
+    }
+
+    /// Whether keys that are often read get a short cut to their page. By default they do in each index where enough
+    /// of the reads are of such keys.
+    pub fn adaptive_hash(mut self, switch: Switch) -> Builder {
+        self.switches.adaptive_hash = switch;
+        self
+    }
+
     /// What commits wait for, unless a transaction says otherwise. The default is [`Durability::Sync`].
     pub fn durability(mut self, durability: Durability) -> Builder {
         self.defaults.durability = durability;
@@ -161,6 +180,7 @@ impl Builder {
             (self.log_bytes.min(LARGEST_LOG_BYTES), Lsn(self.first_number.next_multiple_of(8)));
         Ok(OpenOptions {
             store: StoreOptions { vfs: self.vfs.clone(), pool_bytes, log_bytes, first_lsn },
+            switches: self.switches,
             may_create,
             first_trx: TrxId::new(self.first_number).expect("it is at least one"),
             may_spawn: self.background_threads,

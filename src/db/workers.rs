@@ -27,6 +27,7 @@ impl Workers {
             Workers { engine: engine.clone(), pipeline: pipeline.clone(), stop: Arc::default(), threads: Vec::new() };
         workers.spawn("rowlock-cleaner", run_cleaner)?;
         workers.spawn("rowlock-purge", run_purge)?;
+        workers.spawn("rowlock-merge", run_merges)?;
         let its = pipeline.clone();
         workers.spawn("rowlock-commit", move |engine, stop| run_commits(engine, &its, stop))?;
         pipeline.open();
@@ -49,6 +50,7 @@ impl Drop for Workers {
         self.stop.store(true, SeqCst);
         self.engine.system.store.pool.cleaner.urge();
         self.engine.system.purger.urge();
+        self.engine.system.change_buffer.merger.urge();
         self.pipeline.signal.urge();
         // Waking a task can drop it, and with it the last handle, on one of these very threads.
         let others = self.threads.drain(..).filter(|thread| thread.thread().id() != thread::current().id());
@@ -97,6 +99,25 @@ fn run_purge(engine: &Engine, stop: &AtomicBool) {
                 signal.sleep();
                 signal.nap(Instant::now() + PURGE_PAUSE);
             }
+        }
+    }
+}
+
+fn run_merges(engine: &Engine, stop: &AtomicBool) {
+    let (buffer, mut busy_until) = (&engine.system.change_buffer, Instant::now());
+    loop {
+        if buffer.merger.reset() {
+            busy_until = Instant::now() + TICK;
+        }
+        if stop.load(SeqCst) {
+            return;
+        }
+        let pace = if Instant::now() < busy_until { Pace::Busy } else { Pace::Quiet };
+        match buffer.step(&engine.system.store, pace) {
+            Ok(Step::Progress) => {}
+            Ok(Step::Idle) if pace == Pace::Busy => drop(buffer.merger.nap(busy_until)),
+            Err(Error::DiskFull { .. } | Error::Io { .. }) => drop(buffer.merger.nap(Instant::now() + TICK)),
+            Ok(Step::Idle) | Err(_) => buffer.merger.sleep(),
         }
     }
 }

@@ -50,9 +50,9 @@ impl Dictionary {
         let def = TableDef::new("dictionary").column("topic", Type::U8).column("name", Type::TEXT);
         let mut draft = Draft::new(TableSchema::new(def.column("record", Type::BYTES).primary_key(["topic", "name"]))?);
         let space = system.space(SpaceId::SYSTEM).expect("it is opened first");
-        draft.set_tree(PRIMARY, Tree::open(space, TreeId::DICTIONARY, ROOT), Birth::LONG_AGO);
+        draft.set_tree(PRIMARY, system.register(Tree::open(space, TreeId::DICTIONARY, ROOT)), Birth::LONG_AGO);
         let lineage = Lineage::new(draft.schema.name(), &system.store.health, 0);
-        let table = Table::new(&system.store, &lineage, Stamp::BUILT.writer, &draft)?;
+        let table = Table::new(system, &lineage, Stamp::BUILT.writer, &draft)?;
         lineage.begin_era(table.since, Some(table.clone()));
         Ok(Dictionary { lineage, table })
     }

@@ -6,8 +6,7 @@ use crate::base::error::Result;
 use crate::base::ids::{Lsn, PageNo, SpaceId, TrxId};
 use crate::base::step::Step;
 use crate::storage::blob::Blobs;
-use crate::storage::btree::Tree;
-use crate::storage::buffer::Exclusive;
+use crate::storage::btree::{Guess, Tree};
 use crate::storage::mtr::Mtr;
 use crate::storage::page::CellBuf;
 use crate::txn::stamp::{Stamp, UndoPtr};
@@ -96,6 +95,9 @@ impl Engine {
 
     /// Takes a tablespace that nobody can use any more out of undo's reach, and has its file deleted in due course.
     pub(super) fn retire_space(&self, space: SpaceId) {
+        let trees: Vec<_> =
+            self.system.trees.read().values().filter(|tree| tree.space.id() == space).cloned().collect();
+        trees.iter().for_each(|tree| self.system.retire(tree.id));
         self.system.spaces.write().remove(&space);
         self.leave(Leftover::InLog(space, if space.is_temporary() { Lsn(0) } else { self.system.store.log().end() }));
     }
@@ -202,17 +204,9 @@ impl Purge<'_> {
 
     /// Removes an entry if it is still as `deleter` left it.
     fn remove(&mut self, tree: &Tree, key: &[u8], deleter: TrxId) -> Result<()> {
-        let store = &self.system.store;
-        let room = store.room()?;
-        let leaf = tree.leaf::<Exclusive<'_>>(store, key)?;
-        if !leaf.value(self.value) || !Stamp::of(self.value).is_ok_and(|stamp| stamp.deleted && stamp.writer == deleter)
-        {
-            return Ok(());
-        }
-        let mut mtr = Mtr::start(room);
-        let is_sparse = leaf.remove(&mut mtr);
-        mtr.commit();
-        if is_sparse { tree.merge(store, key) } else { Ok(()) }
+        let left = Stamp { writer: deleter, deleted: true, spilled: false };
+        let is_as_left = |value: &[u8]| Stamp::of(value) == Ok(left);
+        tree.remove_if(&self.system.store, key, self.value, &|| Guess::Perhaps(left.entry()), is_as_left)
     }
 
     fn free_blob(&self, tree: &Tree, page: PageNo, record: UndoPtr) -> Result<()> {

@@ -20,7 +20,7 @@ use crate::table::open_table::draft::Draft;
 use crate::table::open_table::{Birth, Table};
 use crate::txn::counters::Counters;
 use crate::txn::stamp::Stamp;
-use crate::txn::system::System;
+use crate::txn::system::{Switches, System};
 use crate::txn::transaction::Transaction;
 use crate::txn::undo::Undo;
 
@@ -29,6 +29,7 @@ const CHANGES_UNDONE_AT_OPEN: usize = 10_000;
 
 pub(crate) struct OpenOptions {
     pub store: StoreOptions,
+    pub switches: Switches,
     pub may_create: bool,
     /// Where a new database's transaction ids start.
     pub first_trx: TrxId,
@@ -47,7 +48,7 @@ impl Engine {
                 mtr::replay(&store, &frames, &mut report).and_then(|()| store.finish_replay())?
             }
         }
-        let (system, unfinished) = System::open(store)?;
+        let (system, unfinished) = System::open(store, options.switches)?;
         let engine = Engine {
             dictionary: Dictionary::open(&system)?,
             catalog: Catalog::new(system.store.health.clone()),
@@ -92,7 +93,7 @@ impl Engine {
                 {
                     return Err(Malformed("a table names a file that is not its own"));
                 }
-                draft.set_tree(index, Tree::open(space, place.tree, place.root), Birth::LONG_AGO);
+                draft.set_tree(index, self.system.register(Tree::open(space, place.tree, place.root)), Birth::LONG_AGO);
             }
             drafts.push((self.catalog.lineage(draft.schema.name()), draft));
             Ok(())
@@ -100,7 +101,7 @@ impl Engine {
         ddl::link(&self.catalog, &mut drafts.iter_mut().map(|(_, draft)| draft).collect::<Vec<_>>());
         let has_unfinished = !self.abandoned.lock().is_empty();
         for (lineage, draft) in &drafts {
-            let table = Table::new(store, lineage, Stamp::BUILT.writer, draft)?;
+            let table = Table::new(&self.system, lineage, Stamp::BUILT.writer, draft)?;
             // An unfinished transaction may have altered it, and then written rows.
             has_unfinished.then(|| table.supersede());
             lineage.begin_era(table.since, Some(table));
@@ -123,7 +124,8 @@ impl Engine {
 fn create(store: &Store, first_trx: TrxId) -> Result<()> {
     let system = Space::create(store, SpaceId::SYSTEM)?;
     Counters::create(store, &system, first_trx)?;
-    Dictionary::create(store, system)?;
+    Dictionary::create(store, system.clone())?;
+    System::create_change_buffer(store, system)?;
     Undo::create(store, SpaceId::UNDO)?;
     store.finish_creation()
 }

@@ -11,8 +11,8 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::buffer::Exclusive;
-use super::page::{Field, NodeBuilder, Page, PageOp};
+use super::buffer::{Exclusive, Guard};
+use super::page::{Field, Node, NodeBuilder, Page, PageOp};
 use super::redo::Frames;
 use super::store::{MAX_LATCHES, Room, Store};
 use crate::base::codec::{Decoder, Malformed, put_varint};
@@ -112,7 +112,14 @@ impl Editor<'_, '_> {
         self.set(Page::KIND, super::page::Kind::Free as u8);
     }
 
+    /// The page as it is so far.
+    #[inline(always)]
+    pub fn node(&self) -> Node<'_> {
+        Node(self.page)
+    }
+
     pub fn become_node(&mut self, node: &mut NodeBuilder) {
+        self.page.mark().clear();
         for op in node.ops() {
             self.apply(op);
         }

@@ -11,8 +11,7 @@ use crate::base::ids::PageNo;
 use crate::base::step::Step;
 use crate::base::sync::{Arc, Ordering::Relaxed};
 use crate::storage::blob::Blobs;
-use crate::storage::btree::Tree;
-use crate::storage::buffer::Exclusive;
+use crate::storage::btree::{Guess, Tree};
 use crate::storage::mtr::Mtr;
 use crate::storage::page::{CellBuf, MAX_CELL};
 use crate::storage::space::Need;
@@ -56,8 +55,10 @@ impl Transaction {
                     if trx == locker.id && Some(sequence) >= savepoint =>
                 {
                     match (system.tree(tree), action) {
-                        (Some(tree), Action::Inserted { key }) => undoer.restore(&tree, key, None, at)?,
-                        (Some(tree), Action::Replaced { key, old, .. }) => undoer.restore(&tree, key, Some(old), at)?,
+                        (Some(tree), Action::Inserted { key }) => undoer.restore(&tree, key, false, None, at)?,
+                        (Some(tree), Action::Replaced { key, deleted, old }) => {
+                            undoer.restore(&tree, key, deleted, Some(old), at)?
+                        }
                         (Some(tree), Action::BlobCreated(page)) => undoer.free_blob(&tree, page, at)?,
                         _ => undoer.discard(at)?,
                     }
@@ -81,20 +82,27 @@ struct Undoer<'a> {
 }
 
 impl Undoer<'_> {
-    /// Gives an entry its old value back, or removes it if it had none.
-    fn restore(&mut self, tree: &Tree, key: &[u8], old: Option<Delta<'_>>, record: UndoPtr) -> Result<()> {
+    /// Gives an entry its old value back, or removes it if it had none. `deleted` is how the change left it.
+    fn restore(
+        &mut self,
+        tree: &Tree,
+        key: &[u8],
+        deleted: bool,
+        old: Option<Delta<'_>>,
+        record: UndoPtr,
+    ) -> Result<()> {
         let System { store, registry, .. } = self.system;
+        let left = Stamp { writer: self.locker.id, deleted, spilled: false };
         loop {
-            let room = store.room()?;
-            let leaf = tree.leaf::<Exclusive<'_>>(store, key)?;
-            let found = leaf.value(&mut self.current);
-            let before = self.rebuild(found, key, old).map_err(|damage| tree.corrupt(store, leaf.page(), damage))?;
+            let (room, entry) = tree.entry(store, key, &|| Guess::Has(left.entry()))?;
+            let found = entry.value(&mut self.current);
+            let before = self.rebuild(found, key, old).map_err(|damage| tree.corrupt(store, entry.page(), damage))?;
             // Purge passes over a deleted entry that has been revived, and does not come back. So if it may have
             // passed, the entry goes now.
             let stays = before.is_some_and(|before| !before.deleted || !registry.horizon().sees(before.writer));
-            if stays && !leaf.fits(self.restored.len()) {
-                drop((leaf, room));
-                tree.split(store, key, self.restored.len(), Need::CleanUp)?;
+            let len = stays.then_some(self.restored.len());
+            if !entry.fits(len) {
+                entry.make_room(room, len, Need::CleanUp)?;
                 continue;
             }
             self.keep_lock_right(tree, key, before);
@@ -102,10 +110,10 @@ impl Undoer<'_> {
             let mut mtr = Mtr::start(room);
             tail.pop(&mut mtr, record);
             let is_sparse = if stays {
-                leaf.put(&mut mtr, &self.current, &self.restored);
+                entry.put(&mut mtr, &self.current, &self.restored);
                 false
             } else {
-                leaf.remove(&mut mtr)
+                entry.remove(&mut mtr)
             };
             mtr.commit();
             return if is_sparse { tree.merge(store, key) } else { Ok(()) };

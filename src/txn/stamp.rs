@@ -66,6 +66,13 @@ impl Stamp {
         Ok(UndoPtr { page: PageNo(u32::from_le_bytes([a, b, c, d])), offset: u16::from_le_bytes([e, f]) })
     }
 
+    /// The value of a secondary entry.
+    pub fn entry(self) -> Vec<u8> {
+        let mut value = Vec::with_capacity(8);
+        self.encode(None, &mut value);
+        value
+    }
+
     /// Appends a row's stamp, given its undo record's place and sequence number, or else a secondary entry's.
     #[inline]
     pub fn encode(self, undo: Option<(UndoPtr, u64)>, out: &mut Vec<u8>) {

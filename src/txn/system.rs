@@ -4,14 +4,26 @@ use super::counters::{Counters, MAX_ID};
 use super::lock::{LockTable, Locker};
 use super::options::Isolation;
 use super::registry::Registry;
+use super::stamp::Stamp;
 use super::undo::{Medium, TreeName, Undo, UndoLog};
+use super::view::View;
 use crate::base::clock::Instant;
 use crate::base::error::Result;
-use crate::base::ids::{SpaceId, TreeId};
+use crate::base::ids::{PageNo, SpaceId, TreeId};
+use crate::base::switch::Switch;
 use crate::base::sync::{Arc, CachePadded, OnceLock, RwLock, Signal};
-use crate::storage::btree::Tree;
+use crate::storage::btree::{AdaptiveHash, ChangeBuffer, Direction, KeyRange, Tree};
 use crate::storage::space::Space;
 use crate::storage::store::Store;
+
+/// In the system tablespace, after the counters and the dictionary.
+const CHANGE_BUFFER_ROOT: PageNo = PageNo(Space::FIRST_PAGE + 2);
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Switches {
+    pub change_buffer: Switch,
+    pub adaptive_hash: Switch,
+}
 
 pub(crate) struct System {
     pub store: Store,
@@ -21,7 +33,11 @@ pub(crate) struct System {
     temporary_undo: OnceLock<Undo>,
     pub locks: CachePadded<LockTable>,
     pub counters: Counters,
-    /// The tablespaces of trees. An undo record that names another is about a table that is gone.
+    pub change_buffer: Arc<ChangeBuffer>,
+    pub adaptive_hash: Arc<AdaptiveHash>,
+    /// An undo record that names another tree is about a table that is gone.
+    pub trees: RwLock<foldhash::HashMap<TreeId, Arc<Tree>>>,
+    /// The tablespaces of those.
     pub spaces: RwLock<foldhash::HashMap<SpaceId, Arc<Space>>>,
     /// Wakes whoever runs purge in the background.
     pub purger: Arc<Signal>,
@@ -31,7 +47,12 @@ pub(crate) struct System {
 pub(crate) type Unfinished = (Arc<Locker>, UndoLog);
 
 impl System {
-    pub fn open(store: Store) -> Result<(System, Vec<Unfinished>)> {
+    /// Makes the change buffer of a new database.
+    pub fn create_change_buffer(store: &Store, system: Arc<Space>) -> Result<()> {
+        Tree::create(store, system, TreeId::CHANGE_BUFFER).map(|tree| assert_eq!(tree.root, CHANGE_BUFFER_ROOT))
+    }
+
+    pub fn open(store: Store, switches: Switches) -> Result<(System, Vec<Unfinished>)> {
         let system_space = Space::open(&store, SpaceId::SYSTEM);
         let counters = Counters::open(&store, system_space.clone())?;
         let (undo, unfinished) = Undo::open(&store, SpaceId::UNDO)?;
@@ -40,9 +61,24 @@ impl System {
             .map(|(id, log)| (Locker::new(id, Isolation::default(), Instant::now()), log))
             .collect();
         let registry = Registry::new(counters.next_trx(), unfinished.iter().map(|(locker, _)| locker.clone()));
+        let changes = Tree::open(system_space.clone(), TreeId::CHANGE_BUFFER, CHANGE_BUFFER_ROOT);
+        let change_buffer = ChangeBuffer::open(&store, changes, switches.change_buffer)?;
+        let adaptive_hash = AdaptiveHash::new(&store, switches.adaptive_hash);
         let spaces = RwLock::new([(SpaceId::SYSTEM, system_space)].into_iter().collect());
-        let (temporary_undo, locks, purger) = Default::default();
-        let system = System { store, registry, undo, temporary_undo, locks, counters, spaces, purger };
+        let (temporary_undo, locks, trees, purger) = Default::default();
+        let system = System {
+            store,
+            registry,
+            undo,
+            temporary_undo,
+            locks,
+            counters,
+            change_buffer,
+            adaptive_hash,
+            trees,
+            spaces,
+            purger,
+        };
         Ok((system, unfinished))
     }
 
@@ -78,8 +114,34 @@ impl System {
         self.spaces.read().get(&id).cloned()
     }
 
+    /// Makes a tree known to undo, until it is [retired](Self::retire).
+    pub fn register(&self, mut tree: Tree) -> Arc<Tree> {
+        self.adaptive_hash.serve(&mut tree);
+        let tree = Arc::new(tree);
+        self.trees.write().insert(tree.id, tree.clone());
+        tree
+    }
+
+    /// Takes a tree out of the reach of undo and of the change buffer, so that its pages can go.
+    pub fn retire(&self, tree: TreeId) {
+        let tree = self.trees.write().remove(&tree);
+        tree.inspect(|tree| tree.retire());
+    }
+
     /// The tree that an undo record names, unless it is gone.
-    pub fn tree(&self, name: TreeName) -> Option<Tree> {
-        Some(Tree::open(self.space(name.space)?, name.id, name.root))
+    pub fn tree(&self, name: TreeName) -> Option<Arc<Tree>> {
+        self.trees.read().get(&name.id).cloned()
+    }
+
+    /// Lets a walk jump the leaves ahead of it in which `view` sees every entry as deleted.
+    pub fn jump_dead(
+        &self,
+        tree: &Tree,
+        (range, direction): (&mut KeyRange, Direction),
+        view: &View,
+        jumped: &dyn Fn(KeyRange),
+    ) -> Result<()> {
+        let is_dead = |value: &[u8]| Stamp::of(value).is_ok_and(|stamp| stamp.deleted && view.sees(stamp.writer));
+        tree.jump_dead(&self.store, range, direction, view.commits, &is_dead, jumped)
     }
 }

@@ -44,6 +44,7 @@ impl Db {
     pub fn check_with(&self, progress: &OnProgress) -> Result<CheckReport> {
         let (engine, snapshot) = (&self.0.engine, self.snapshot()); // It keeps the files that are dropped from here on.
         let (sight, mut report) = (snapshot.sight(), CheckReport::default());
+        let _ = self.merge_changes(); // What cannot be merged is read where it waits.
         pages::check_undo(&engine.system, &mut report)?;
         pages::check_tree(&engine.system, &engine.dictionary.table, PRIMARY, &mut report)?;
         for table in engine.catalog.tables_in(sight.view) {

@@ -83,6 +83,7 @@ pub(super) fn check_tree(system: &System, table: &Arc<Table>, index: usize, repo
     let mut claim_all = |unclaimed: &mut Unclaimed<'_>| {
         if tree.space.id() == SpaceId::SYSTEM {
             unclaimed.claim(system.counters.page())?;
+            system.change_buffer.tree.verify(store, &mut |node| unclaimed.claim(node.0.id().page))?;
         }
         tree.verify(store, &mut |node| {
             unclaimed.claim(node.0.id().page)?;

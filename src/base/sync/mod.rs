@@ -11,7 +11,7 @@ pub(crate) use crossbeam_utils::CachePadded;
 pub(crate) use latch::{Latch, Version};
 pub(crate) use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
 pub(crate) use signal::Signal;
-pub(crate) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering};
+pub(crate) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering, fence};
 pub(crate) use std::sync::{Arc, OnceLock, Weak, mpsc};
 pub(crate) use std::thread;
 pub(crate) use turn::Turn;

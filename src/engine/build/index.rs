@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use super::brake::Brake;
 use super::changes::ChangeFeed;
-use super::{BuildOptions, built_entry, unique_value};
+use super::{BuildOptions, unique_value};
 use crate::base::clock::{Duration, Instant};
 use crate::base::codec::KeyBuf;
 use crate::base::error::Result;
@@ -26,6 +26,7 @@ use crate::table::row::{Projection, RowBuf};
 use crate::table::scan::{Walk, Want, keys_with_prefix};
 use crate::table::session::Session;
 use crate::table::sort::Sorter;
+use crate::txn::stamp::Stamp;
 use crate::txn::versions::Sight;
 use crate::txn::view::View;
 
@@ -38,7 +39,7 @@ pub(in crate::engine) struct IndexBuild<'a> {
     source: Source<'a>,
     brake: Brake<'a>,
     options: &'a BuildOptions,
-    tree: Tree,
+    tree: Arc<Tree>,
     /// The view that the tree agrees with.
     view: Arc<View>,
     /// Keeps purge idle, and so out of the way of the rounds.
@@ -133,7 +134,7 @@ impl<'a> IndexBuild<'a> {
         let mut meter = self.options.progress.start(Task::CatchUp, self.source.table.schema.name(), None)?;
         self.brake.start_round(sorter.count());
         // Sorted, each row is looked at once, however often it has changed.
-        let (mut sorted, mut previous, entry) = (sorter.finish()?, KeyBuf::new(), built_entry());
+        let (mut sorted, mut previous, entry) = (sorter.finish()?, KeyBuf::new(), Stamp::BUILT.entry());
         while let Some((primary, _)) = sorted.next()? {
             self.brake.tick();
             if *previous != *primary {

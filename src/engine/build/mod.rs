@@ -46,33 +46,27 @@ fn unique_value<'k>(table: &Table, index: usize, key: &'k [u8]) -> Option<&'k [u
     table.schema.unique_len(index, key).expect("the key was made by this schema").map(|len| &key[..len])
 }
 
-fn built_entry() -> Vec<u8> {
-    let mut value = Vec::new();
-    Stamp::BUILT.encode(None, &mut value);
-    value
-}
-
 impl Engine {
     /// An empty tree for an index of `def`.
-    pub(super) fn create_tree(&self, session: &mut Session, def: &TableDef) -> Result<Tree> {
+    pub(super) fn create_tree(&self, session: &mut Session, def: &TableDef) -> Result<Arc<Tree>> {
         let (store, (space, id)) = (&self.system.store, self.system.new_tree_ids(Medium::new(def.is_temporary()))?);
         let created = Space::create(store, space).inspect_err(|_| self.retire_space(space))?;
-        Tree::create(store, self.adopt(session, created), id)
+        Tree::create(store, self.adopt(session, created), id).map(|tree| self.system.register(tree))
     }
 
     pub(super) fn start_tree(&self, table: &Table, index: usize, options: &BuildOptions) -> Result<NewTree<'_>> {
         let (space, id) = self.system.new_tree_ids(Medium::of(table.rows()))?;
         let builder = TreeBuilder::new(&self.system.store, space, id, options.fill_of(index), self.may_spawn)?;
-        Ok(NewTree { builder, space, id, entry: built_entry() })
+        Ok(NewTree { builder, space, id, entry: Stamp::BUILT.entry() })
     }
 
     pub(super) fn finish_tree(
         &self,
         session: &mut Session,
         NewTree { builder, space, id, .. }: NewTree<'_>,
-    ) -> Result<Tree> {
+    ) -> Result<Arc<Tree>> {
         let root = builder.finish()?;
-        Ok(Tree::open(self.adopt(session, Space::open(&self.system.store, space)), id, root))
+        Ok(self.system.register(Tree::open(self.adopt(session, Space::open(&self.system.store, space)), id, root)))
     }
 
     /// Makes a file one of the transaction's changes, which a rollback deletes.

@@ -53,8 +53,7 @@ impl Ddl<'_> {
 
     fn install_one(&mut self, change: &Change) -> Result<()> {
         let (system, Change { lineage, draft, keeps_record }) = (&self.engine.system, change);
-        let new =
-            draft.as_ref().map(|draft| Table::new(&system.store, lineage, self.session.trx.id(), draft)).transpose()?;
+        let new = draft.as_ref().map(|draft| Table::new(system, lineage, self.session.trx.id(), draft)).transpose()?;
         let old = self.session.newest(lineage).map(|old| old.clone());
         let is_stored = |table: &&Arc<Table>| !table.schema.definition().is_temporary();
         if !keeps_record && old.iter().chain(&new).any(|table| is_stored(&table)) {

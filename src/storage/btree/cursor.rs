@@ -107,6 +107,11 @@ impl Cursor {
         self.next >= self.batch.len()
     }
 
+    /// The keys that have not been copied yet, and the way to them, for a caller that knows of some to leave out.
+    pub fn rest(&mut self) -> (&mut KeyRange, Direction) {
+        (&mut self.rest, self.direction)
+    }
+
     /// The leaf that the current entry came from.
     pub fn leaf(&self) -> PageNo {
         self.leaf

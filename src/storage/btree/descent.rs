@@ -4,7 +4,7 @@ use super::Tree;
 use crate::base::codec::Malformed;
 use crate::base::error::Result;
 use crate::base::ids::PageNo;
-use crate::storage::buffer::{Glance, Guard, Shared};
+use crate::storage::buffer::{Glance, Guard};
 use crate::storage::page::{CellBuf, Kind, Node, Page};
 use crate::storage::store::Store;
 
@@ -38,7 +38,7 @@ impl Target<'_> {
 pub(super) struct Arrival<'a> {
     pub page: PageNo,
     pub node: Glance<'a>,
-    level: u8,
+    pub level: u8,
     /// Absent for the root.
     parent: Option<Glance<'a>>,
 }
@@ -80,9 +80,19 @@ impl Tree {
     /// Latches the node of `level` that holds the target, or the root if the tree is lower than that.
     #[inline]
     pub(super) fn latch<'a, G: Guard<'a>>(&self, store: &'a Store, target: Target<'_>, level: u8) -> Result<G> {
+        self.latch_in_passing(store, target, level).inspect(G::touch)
+    }
+
+    /// Like [`latch`](Self::latch), for a use that is no reason to keep the node in the pool.
+    #[inline]
+    pub(super) fn latch_in_passing<'a, G: Guard<'a>>(
+        &self,
+        store: &'a Store,
+        target: Target<'_>,
+        level: u8,
+    ) -> Result<G> {
         loop {
             let at = self.descend(store, target, level)?;
-            at.node.touch();
             if let Some(guard) = at.node.latch::<G>()
                 && at.parent.map_or_else(|| Node(&guard).level() == at.level, |parent| parent.is_valid())
             {
@@ -112,15 +122,32 @@ impl Tree {
         touch: bool,
         mut read: impl FnMut(Node<'_>) -> T,
     ) -> Result<(T, PageNo)> {
+        let probe = match target {
+            Target::At(key) if touch => self.probe(key).map(|probe| (probe, key)),
+            _ => None,
+        };
+        let mut hinted = probe.as_ref().and_then(|(probe, key)| probe.follow(store, self, key));
         for _ in 0..TRIES {
-            let at = self.descend(store, target, 0)?;
-            let result = read(Node(at.node.page()));
-            if at.node.is_valid() {
-                touch.then(|| at.node.touch());
-                return Ok((result, at.page));
+            let is_hinted = hinted.is_some();
+            let leaf = match hinted.take() {
+                Some(leaf) => leaf,
+                None => self.descend(store, target, 0)?.node,
+            };
+            if !leaf.mark().is_set() && self.buffering.get().is_some() {
+                break;
+            }
+            let (result, page) = (read(Node(leaf.page())), leaf.page().id().page);
+            if leaf.is_valid() {
+                touch.then(|| leaf.touch());
+                match &probe {
+                    Some((probe, _)) if is_hinted => probe.hit(),
+                    Some((probe, key)) => probe.missed(store, key, &leaf, page == self.root),
+                    None => {}
+                }
+                return Ok((result, page));
             }
         }
-        self.read_latched_leaf(store, target, &mut read)
+        self.read_latched_leaf(store, target, touch, &mut read)
     }
 
     #[cold]
@@ -128,10 +155,11 @@ impl Tree {
         &self,
         store: &Store,
         target: Target<'_>,
+        touch: bool,
         read: &mut dyn FnMut(Node<'_>) -> T,
     ) -> Result<(T, PageNo)> {
-        let leaf: Shared<'_> = self.latch(store, target, 0)?;
-        Ok((read(Node(&leaf)), leaf.id().page))
+        let leaf = self.readable(store, target, touch)?;
+        Ok((read(leaf.node()), leaf.page()))
     }
 
     /// Copies the value of `key` into `value`, and returns the leaf that holds it.
@@ -158,9 +186,10 @@ impl Tree {
         paths.iter().for_each(|(key, leaf)| leaf.prefetch_cell(leaf.lower_bound(key)));
     }
 
-    /// About how many keys lie in `range`, from the paths to its two ends.
+    /// About how many keys lie in `range`, from the paths to its two ends. Only the leaves there are merged.
     pub fn estimate(&self, store: &Store, range: &super::KeyRange) -> Result<u64> {
         let (first, last) = (Target::At(&range.start), Target::Below(range.end.as_deref()));
+        [first, last].into_iter().try_for_each(|end| self.readable(store, end, false).map(drop))?;
         let height = self.descend(store, first, u8::MAX)?.level;
         // At each level: how many of its nodes lie wholly between the two paths, until the paths have parted.
         let mut between: Option<f64> = None;

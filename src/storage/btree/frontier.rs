@@ -1,17 +1,17 @@
 //! Walking a range one entry at a time under the leaf's latch, for a caller that locks as it goes.
 
 use super::Tree;
+use super::change_buffer::Readable;
 use super::range::{Direction, KeyRange, Stop};
 use crate::base::codec::{KeyBuf, Malformed};
 use crate::base::error::Result;
 use crate::base::ids::PageNo;
-use crate::storage::buffer::Shared;
-use crate::storage::page::{CellBuf, Node};
+use crate::storage::page::CellBuf;
 use crate::storage::store::Store;
 
 /// The latched leaf where a walk goes on. While this lives, nothing is inserted in what the walk has just passed.
 pub(crate) struct Frontier<'a> {
-    leaf: Shared<'a>,
+    leaf: Readable<'a>,
 }
 
 pub(crate) enum Next {
@@ -23,7 +23,7 @@ pub(crate) enum Next {
 
 impl Frontier<'_> {
     pub fn page(&self) -> PageNo {
-        self.leaf.id().page
+        self.leaf.page()
     }
 }
 
@@ -39,14 +39,11 @@ impl Tree {
         value: &mut CellBuf,
         mut wanted: impl FnMut(&[u8]) -> bool,
     ) -> Result<(Frontier<'a>, Next)> {
-        let frontier = Frontier { leaf: self.latch(store, range.target(direction), 0)? };
-        let (leaf, damaged) = (Node(&frontier.leaf), |damage| self.corrupt(store, frontier.page(), damage));
+        let frontier = Frontier { leaf: self.readable(store, range.target(direction), true)? };
+        let (leaf, damaged) = (frontier.leaf.node(), |damage| self.corrupt(store, frontier.page(), damage));
         let prefix = range.prefix_in(leaf, direction);
         let slots = range.slots_in(leaf, prefix);
-        let is_wanted = |&slot: &usize| {
-            let first = leaf.0.unaligned(leaf.value_offset(slot)).to_le_bytes();
-            wanted(&first[..leaf.slot(slot).value_len().min(8)])
-        };
+        let is_wanted = |&slot: &usize| leaf.with_value_start(slot, &mut wanted);
         let found = if direction == Direction::Forward {
             slots.clone().find(is_wanted)
         } else {
@@ -55,7 +52,7 @@ impl Tree {
         let next = if let Some(slot) = found {
             let mut key = KeyBuf::from_slice(prefix);
             leaf.append_suffix(slot, &mut key);
-            if key < range.start || range.end.as_ref().is_some_and(|end| key >= *end) {
+            if !range.contains(&key) {
                 return Err(damaged(Malformed("keys are out of order")));
             }
             leaf.value(slot, value);

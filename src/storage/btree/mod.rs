@@ -6,8 +6,11 @@
 //! T3. A split or merge is a mini-transaction of its own, which latches the parent first and then goes left to right.
 //!     The operation that needed it holds nothing meanwhile, and starts again afterwards.
 
+mod adaptive_hash;
 mod builder;
+mod change_buffer;
 mod cursor;
+mod dead_runs;
 mod descent;
 mod frontier;
 mod leaf;
@@ -16,8 +19,11 @@ mod range;
 mod split;
 mod verify;
 
+pub(crate) use adaptive_hash::AdaptiveHash;
 pub(crate) use builder::TreeBuilder;
+pub(crate) use change_buffer::{ChangeBuffer, Guess};
 pub(crate) use cursor::Cursor;
+pub(crate) use dead_runs::DEAD_STREAK;
 pub(crate) use frontier::Next;
 pub(crate) use range::{Direction, KeyRange};
 
@@ -28,19 +34,24 @@ use super::store::Store;
 use crate::base::codec::Malformed;
 use crate::base::error::{Error, Result};
 use crate::base::ids::{PageNo, TreeId};
-use crate::base::sync::Arc;
+use crate::base::sync::{Arc, OnceLock};
 
+/// It keeps state that all its users must share, so each tree is opened once.
 pub(crate) struct Tree {
     pub id: TreeId,
     pub root: PageNo,
     pub space: Arc<Space>,
     node_extent: Extent,
     pub(super) blob_extent: Extent,
+    hashing: Option<adaptive_hash::Hashing>,
+    buffering: OnceLock<change_buffer::Buffering>,
+    dead_runs: dead_runs::DeadRuns,
 }
 
 impl Tree {
     pub fn open(space: Arc<Space>, id: TreeId, root: PageNo) -> Tree {
-        Tree { id, root, space, node_extent: Extent::default(), blob_extent: Extent::default() }
+        let (node_extent, blob_extent, hashing, buffering, dead_runs) = Default::default();
+        Tree { id, root, space, node_extent, blob_extent, hashing, buffering, dead_runs }
     }
 
     pub fn create(store: &Store, space: Arc<Space>, id: TreeId) -> Result<Tree> {

@@ -39,6 +39,16 @@ impl KeyRange {
         KeyRange { start: KeyBuf::from_slice(key), end: Some(after(KeyBuf::from_slice(key))) }
     }
 
+    /// The keys between a node's fences.
+    pub(super) fn of(node: Node<'_>) -> KeyRange {
+        KeyRange { start: node.lower_fence(), end: node.upper_fence() }
+    }
+
+    #[inline]
+    pub fn contains(&self, key: &[u8]) -> bool {
+        *self.start <= *key && self.end.as_deref().is_none_or(|end| key < end)
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.end.as_ref().is_some_and(|end| *end <= self.start)

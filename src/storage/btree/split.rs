@@ -82,6 +82,7 @@ impl Tree {
         let allocation = self.space.allocate(&room, &self.node_extent, need)?;
         let mut top = NodeBuilder::new(self.id, level, &[], None).map_err(damaged)?;
         top.push(&[], &allocation.page().0.to_le_bytes()).map_err(damaged)?;
+        self.buffering.get().inspect(|buffering| buffering.note_root_grows());
         let mut mtr = Mtr::start(room);
         mtr.edit(root).become_node(&mut top);
         allocation.take(&mut mtr).become_node(&mut child);

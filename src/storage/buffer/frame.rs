@@ -27,6 +27,26 @@ impl FrameKey {
     }
 }
 
+/// A fact about the keys of a node, which the layers above note while they have it latched. It lasts until the page
+/// leaves its frame, or becomes another node.
+#[derive(zerocopy::FromZeros)]
+pub(crate) struct Mark(AtomicBool);
+
+impl Mark {
+    #[inline(always)]
+    pub fn is_set(&self) -> bool {
+        self.0.load(Acquire)
+    }
+
+    pub fn set(&self) {
+        self.0.store(true, Release);
+    }
+
+    pub fn clear(&self) {
+        self.0.store(false, Release);
+    }
+}
+
 /// The accesses that make a frame worth keeping. The access that loads a page is the first.
 const WARM: u8 = 2;
 
@@ -40,7 +60,8 @@ pub(super) struct Frame {
     heat: AtomicU8,
     /// A copy is on its way to the disk.
     pub writing: AtomicBool,
-    padding: [AtomicU8; 38],
+    pub mark: Mark,
+    padding: [AtomicU8; 37],
     pub page: Page,
 }
 const _: () = assert!(size_of::<Frame>() == 64 + PAGE_SIZE);
@@ -54,6 +75,7 @@ impl Frame {
     pub fn set_key(&self, key: FrameKey) {
         self.key.store(key.0, Relaxed);
         self.heat.store(0, Relaxed);
+        self.mark.clear();
     }
 
     pub fn is_temporary(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use super::frame::{Frame, FrameKey};
+use super::frame::{Frame, FrameKey, Mark};
 use crate::base::sync::Version;
 use crate::storage::page::{Page, PageMut};
 
@@ -31,6 +31,11 @@ impl<'a> Glance<'a> {
         self.frame.touch();
     }
 
+    #[inline(always)]
+    pub fn mark(&self) -> &Mark {
+        &self.frame.mark
+    }
+
     /// Latches the page, which may have changed since the glance, unless it has left its frame.
     #[inline]
     pub fn latch<G: Guard<'a>>(&self) -> Option<G> {
@@ -55,6 +60,11 @@ impl Wanted<'_> {
 /// A latch on a page.
 pub(crate) trait Guard<'a>: Deref<Target = Page> + Sized {
     fn acquire(wanted: Wanted<'a>) -> Option<Self>;
+
+    fn mark(&self) -> &Mark;
+
+    /// Counts this as a use of the page.
+    fn touch(&self);
 }
 
 pub(crate) struct Shared<'a>(&'a Frame);
@@ -70,6 +80,16 @@ impl<'a> Guard<'a> for Shared<'a> {
     fn acquire(wanted: Wanted<'a>) -> Option<Self> {
         let guard = wanted.frame.latch.shared_while(|| wanted.is_current()).then(|| Shared(wanted.frame));
         guard.filter(|_| wanted.is_current())
+    }
+
+    #[inline(always)]
+    fn mark(&self) -> &Mark {
+        &self.0.mark
+    }
+
+    #[inline(always)]
+    fn touch(&self) {
+        self.0.touch();
     }
 }
 
@@ -123,6 +143,16 @@ impl<'a> Guard<'a> for Exclusive<'a> {
     fn acquire(wanted: Wanted<'a>) -> Option<Self> {
         let locked = wanted.frame.latch.exclusive_while(|| wanted.is_current());
         locked.then(|| Exclusive { frame: wanted.frame, changed: false }).filter(|_| wanted.is_current())
+    }
+
+    #[inline(always)]
+    fn mark(&self) -> &Mark {
+        &self.frame.mark
+    }
+
+    #[inline(always)]
+    fn touch(&self) {
+        self.frame.touch();
     }
 }
 

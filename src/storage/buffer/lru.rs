@@ -31,6 +31,15 @@ impl Lru {
         })
     }
 
+    pub fn has_free(&self, arena: &Arena) -> bool {
+        !self.free.is_empty() || (self.untouched as usize) < arena.frames().len()
+    }
+
+    /// Takes every frame that holds a page out of the queues.
+    pub fn take_all(&mut self) -> Vec<FrameNo> {
+        self.young.drain(..).chain(self.old.drain(..)).chain(self.laundry.drain(..)).collect()
+    }
+
     pub fn put_free(&mut self, frame: FrameNo) {
         self.free.push(frame);
     }

@@ -32,6 +32,7 @@ pub(crate) struct Pool {
     /// Held for a whole batch of write-back, and for a checkpoint. `None` once closed.
     pub(super) doublewrite: Mutex<Option<Doublewrite>>,
     pub(super) written_since_checkpoint: AtomicBool,
+    has_free_frames: AtomicBool,
     /// Wakes whoever runs write-back in the background.
     pub cleaner: CachePadded<Signal>,
     pub pages_read: AtomicU64,
@@ -64,6 +65,7 @@ impl Pool {
             dirty: CachePadded::default(),
             doublewrite: Mutex::new(Some(doublewrite)),
             written_since_checkpoint: false.into(),
+            has_free_frames: true.into(),
             cleaner: CachePadded::default(),
             pages_read: 0.into(),
             pages_written: 0.into(),
@@ -72,6 +74,12 @@ impl Pool {
 
     pub fn frames(&self) -> usize {
         self.arena.frames().len()
+    }
+
+    /// Whether the last page to come in found a frame that was free.
+    #[inline]
+    pub fn has_free_frames(&self) -> bool {
+        self.has_free_frames.load(Relaxed)
     }
 
     pub fn map(&self, space: SpaceId) -> Arc<PageMap> {
@@ -109,6 +117,19 @@ impl Pool {
             }
         }
         self.glance_after_waiting(map, page)
+    }
+
+    /// Looks at whatever page the frame with some [number](Self::number_of) holds, unless that is changing.
+    #[inline(always)]
+    pub fn glance_at(&self, number: u32, early: impl FnOnce(&Page)) -> Option<Glance<'_>> {
+        let frame = self.arena.frames().get(number as usize)?;
+        early(&frame.page);
+        let (version, key) = (frame.latch.version()?, frame.key());
+        (key != FrameKey::NONE).then_some(Glance { frame, key, version })
+    }
+
+    pub fn number_of(&self, glance: &Glance<'_>) -> u32 {
+        self.arena.number_of(glance.frame).0
     }
 
     #[cold]
@@ -198,6 +219,9 @@ impl Pool {
         let mut backoff = Backoff::default();
         loop {
             let mut lru = self.lru.lock();
+            if self.has_free_frames() != lru.has_free(&self.arena) {
+                self.has_free_frames.store(lru.has_free(&self.arena), Relaxed);
+            }
             if let Some(number) = lru.take_free(&self.arena) {
                 return Ok(number);
             }
@@ -215,6 +239,18 @@ impl Pool {
             self.health.readable()?;
             if !self.write_cold(1)?.progressed() {
                 backoff.wait();
+            }
+        }
+    }
+
+    /// Empties every frame that is clean and not in use.
+    pub fn evict_clean(&self) {
+        let numbers = self.lru.lock().take_all();
+        for number in numbers {
+            let victim = Exclusive::try_acquire(self.arena.frame(number)).filter(|victim| victim.frame.is_clean());
+            match victim.map(|victim| self.evict(victim)) {
+                Some(_) => self.lru.lock().put_free(number),
+                None => self.lru.lock().admit(number),
             }
         }
     }

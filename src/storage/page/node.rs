@@ -174,6 +174,13 @@ impl Node<'_> {
         out.fill(self.0, slot.start(), slot.value_len());
     }
 
+    /// Lends the first eight bytes of a slot's value, or all of a shorter one.
+    #[inline]
+    pub fn with_value_start<T>(self, index: usize, look: impl FnOnce(&[u8]) -> T) -> T {
+        let slot = self.slot(index);
+        look(&self.0.word(slot.start()).to_le_bytes()[..slot.value_len().min(8)])
+    }
+
     /// Appends a slot and its cell.
     #[inline(always)]
     pub fn append_entry(self, index: usize, out: &mut Vec<u64>) {
@@ -341,8 +348,13 @@ impl Node<'_> {
     fn compare_tail(self, slot: Slot, suffix: &[u8]) -> Ordering {
         let cell = self.cell(slot);
         let shared = suffix.get(HEAD..cell.suffix_len.min(suffix.len())).unwrap_or_default();
-        let mut offset = slot.start() * 8 + cell.tail_offset;
-        for chunk in shared.chunks(8) {
+        self.compare(slot.start() * 8 + cell.tail_offset, shared).then(cell.suffix_len.cmp(&suffix.len()))
+    }
+
+    /// Orders as many bytes from `offset` against `bytes`.
+    #[inline(always)]
+    fn compare(self, mut offset: usize, bytes: &[u8]) -> Ordering {
+        for chunk in bytes.chunks(8) {
             let theirs = match chunk.try_into() {
                 Ok(word) => u64::from_be_bytes(word),
                 Err(_) => chunk.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)),
@@ -353,7 +365,16 @@ impl Node<'_> {
             }
             offset += 8;
         }
-        cell.suffix_len.cmp(&suffix.len())
+        Ordering::Equal
+    }
+
+    /// Whether `key`, which need not share the prefix, lies between the fences.
+    #[inline(always)]
+    pub fn covers(self, key: &[u8]) -> bool {
+        let order =
+            |start: usize, len: usize| self.compare(start * 8, &key[..len.min(key.len())]).then(len.cmp(&key.len()));
+        let (lower_len, upper_len) = (self.field(LOWER_LEN), self.field(UPPER_LEN));
+        order(self.lower_start(), lower_len).is_le() && (upper_len == 0 || order(self.upper_start(), upper_len).is_gt())
     }
 
     /// The first slot whose key is at least `key`.
@@ -373,6 +394,15 @@ impl Node<'_> {
     pub fn prefetch_slots(self, key: &[u8]) {
         let slots = self.candidates(head_of(self.suffix_of(key)));
         self.0.prefetch(FIRST_SLOT + slots.start, slots.len().min(64) + 1);
+    }
+
+    /// Prefetches all that a search reads on its way to a slot whose cell starts at word `cell`, and the fences.
+    #[inline(always)]
+    pub fn prefetch_entry(self, slot: usize, cell: usize) {
+        self.prefetch_front(0);
+        self.0.prefetch(FIRST_SLOT + slot.saturating_sub(4), 9);
+        self.0.prefetch(cell, 17);
+        self.0.prefetch(WORDS - 1, 1);
     }
 
     /// Prefetches where the next cell will go.

@@ -144,6 +144,10 @@ impl Store {
         writers(self.admission.state.load(SeqCst)) > 0
     }
 
+    pub fn is_frozen(&self) -> bool {
+        self.admission.state.load(SeqCst) & FROZEN != 0
+    }
+
     /// Holds back new mini-transactions, and waits for those under way.
     pub fn freeze(&self) -> Frozen<'_> {
         let frozen = Frozen { _gate: self.admission.gate.lock(), admission: &self.admission };

@@ -26,9 +26,9 @@ impl Draft {
         Draft { schema, trees, counter, parents, children }
     }
 
-    pub fn set_tree(&mut self, index: usize, tree: Tree, birth: Birth) {
+    pub fn set_tree(&mut self, index: usize, tree: Arc<Tree>, birth: Birth) {
         self.schema.set_place(index, Place { space: tree.space.id(), tree: tree.id, root: tree.root });
-        self.trees.insert(tree.id, (Arc::new(tree), birth));
+        self.trees.insert(tree.id, (tree, birth));
     }
 
     /// The indexes that have yet to get a tree.

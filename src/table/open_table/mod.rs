@@ -22,6 +22,7 @@ use crate::storage::btree::Tree;
 use crate::storage::store::Store;
 use crate::txn::lock::{Held, LockInfo, LockKind};
 use crate::txn::stamp::Stamp;
+use crate::txn::system::System;
 use crate::txn::versions::Sight;
 
 /// The position of the primary key among a table's indexes.
@@ -69,18 +70,25 @@ impl Birth {
 }
 
 impl Table {
-    pub fn new(store: &Store, lineage: &Arc<Lineage>, since: TrxId, draft: &Draft) -> Result<Arc<Table>> {
+    pub fn new(system: &System, lineage: &Arc<Lineage>, since: TrxId, draft: &Draft) -> Result<Arc<Table>> {
         let Draft { schema, parents, children, .. } = draft;
         let to_parent = |key: &Arc<Reference>| Ok(Link { end: schema.child_end(&key.def)?, key: key.clone() });
         let to_child = |key: &Arc<Reference>| match schema.parent_end(&key.def) {
             Ok(end) => Ok(Link { end, key: key.clone() }),
             Err(_) => Err(key.violated(format!("it needs its unique index of table {:?}", schema.name()))),
         };
-        Ok(Arc::new(Table {
+        let table = Table {
             parents: parents.iter().map(to_parent).collect::<Result<_>>()?,
             children: children.iter().map(to_child).collect::<Result<_>>()?,
-            ..Table::without_links(store, lineage, since, draft)
-        }))
+            ..Table::without_links(&system.store, lineage, since, draft)
+        };
+        // A unique index is read by whoever writes to it, and a temporary one has no log to keep changes in.
+        for (index, tree) in schema.indexes().iter().zip(&table.trees) {
+            if !index.unique && tree.id == index.place.tree && !tree.space.id().is_temporary() {
+                system.change_buffer.serve(tree);
+            }
+        }
+        Ok(Arc::new(table))
     }
 
     /// An index that has no tree yet gets that of the rows, for a version that serves only to make its keys.

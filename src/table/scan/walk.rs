@@ -6,7 +6,7 @@ use crate::base::codec::{KeyBuf, Malformed};
 use crate::base::error::Result;
 use crate::base::ids::PageNo;
 use crate::base::sync::Arc;
-use crate::storage::btree::{Cursor, Direction, KeyRange};
+use crate::storage::btree::{Cursor, DEAD_STREAK, Direction, KeyRange, Tree};
 use crate::table::open_table::{PRIMARY, Table};
 use crate::table::read::{self, Entry};
 use crate::table::row::{Projection, RowBuf, RowRef};
@@ -123,6 +123,7 @@ impl Walk {
     #[inline]
     pub fn advance(&mut self, sight: &Sight<'_>, table: &Arc<Table>, want: Want) -> Result<bool> {
         let tree = &table.trees[self.index];
+        let mut passed = 0;
         while self.cursor.advance(&sight.system.store, tree)? {
             let (value, leaf) = (self.cursor.value(), self.cursor.leaf());
             let stamp = Stamp::of(value).map_err(|damage| table.corrupt_index(self.index, leaf, damage))?;
@@ -137,8 +138,19 @@ impl Walk {
                 self.cursor.mark();
                 return Ok(true);
             }
+            passed += 1;
+            if passed >= DEAD_STREAK && stamp.deleted && self.cursor.is_between_batches() {
+                self.jump_dead(sight, tree)?;
+            }
         }
         Ok(false)
+    }
+
+    /// What a dirty read sees as deleted may yet come back, so it goes by the commits.
+    #[cold]
+    fn jump_dead(&mut self, sight: &Sight<'_>, tree: &Tree) -> Result<()> {
+        let latest = sight.is_dirty().then(|| sight.system.registry.latest_view());
+        sight.system.jump_dead(tree, self.cursor.rest(), latest.as_deref().unwrap_or(sight.view), &drop)
     }
 
     #[inline(always)]

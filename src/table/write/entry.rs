@@ -3,14 +3,14 @@
 use super::locking::Attempt;
 use super::{Buffers, Writer};
 use crate::base::error::Result;
-use crate::base::ids::PageNo;
-use crate::storage::btree::KeyRange;
-use crate::storage::buffer::Exclusive;
+use crate::base::ids::{PageNo, TrxId};
+use crate::storage::btree::{Guess, KeyRange};
 use crate::storage::mtr::Mtr;
 use crate::storage::space::Need;
 use crate::table::open_table::PRIMARY;
 use crate::txn::lock::{Ask, Blocked, LockMode};
 use crate::txn::stamp::Stamp;
+use crate::txn::system::System;
 use crate::txn::undo::{Action, Delta};
 use crate::txn::versions::Found;
 
@@ -24,19 +24,24 @@ pub(crate) enum Expect {
 
 #[derive(Clone, Copy)]
 pub(super) enum Change<'a> {
-    Put { body: &'a [u8], spilled: bool },
+    Put {
+        body: &'a [u8],
+        spilled: bool,
+    },
     Delete,
-}
-
-impl Change<'_> {
-    /// A secondary entry has no body.
-    pub const ADD_ENTRY: Change<'static> = Change::Put { body: &[], spilled: false };
+    /// Adds or deletes a secondary entry. `after` wrote the previous version of its row, deleted or not, if it had one.
+    Entry {
+        deleted: bool,
+        after: Option<TrxId>,
+    },
 }
 
 /// How a write went.
 pub(super) struct Outcome {
     /// The entry that was there and not deleted. Its value is in the `replaced` buffer.
     pub found: Option<Found>,
+    /// Who wrote the entry that was there, deleted or not.
+    pub after: Option<TrxId>,
     /// False if that was not as expected.
     pub written: bool,
     pub leaf: PageNo,
@@ -56,32 +61,35 @@ impl Writer<'_> {
         expect: Expect,
     ) -> Result<Attempt<Outcome>> {
         let (system, table, tree) = (self.system, self.table, &self.table.trees[index]);
-        let need = if matches!(change, Change::Delete) { Need::CleanUp } else { Need::Ordinary };
+        let deleted = matches!(change, Change::Delete | Change::Entry { deleted: true, .. });
+        let need = if deleted { Need::CleanUp } else { Need::Ordinary };
         loop {
             let undo = Some((self.session.trx.log(system, tree, need)?.end(), self.session.trx.sequence()))
                 .filter(|_| index == PRIMARY);
-            let room = system.store.room()?;
-            let leaf = tree.leaf::<Exclusive<'_>>(&system.store, key)?;
-            let old = leaf.value(&mut self.buffers.replaced).then(|| Stamp::of(&self.buffers.replaced));
-            let old = old.transpose().map_err(|damage| table.corrupt_index(index, leaf.page(), damage))?;
-            let found = old.filter(|old| !old.deleted).map(|stamp| Found { stamp, leaf: leaf.page() });
+            let (room, entry) = tree.entry(&system.store, key, &|| guess(system, change))?;
+            let old = entry.value(&mut self.buffers.replaced).then(|| Stamp::of(&self.buffers.replaced));
+            let old = old.transpose().map_err(|damage| table.corrupt_index(index, entry.page(), damage))?;
+            let found = old.filter(|old| !old.deleted).map(|stamp| Found { stamp, leaf: entry.page() });
             let written = expect == Expect::Either || (expect == Expect::Present) == found.is_some();
+            (written && found.is_none()).then(|| entry.revive());
             if let Some(blocked) = self.clear(index, key, old, expect, written) {
                 return Ok(Attempt::Blocked(blocked));
             }
             old.map_or(Ok(()), |old| self.check_conflict(index, key, old))?;
-            let outcome = Outcome { found, written, leaf: leaf.page() };
+            let outcome = Outcome { found, after: old.map(|old| old.writer), written, leaf: entry.page() };
             if !written {
                 found.is_none().then(|| self.lock_gap(index, || KeyRange::only(key)));
                 return Ok(Attempt::Done(outcome));
             }
 
             let (trx, Buffers { replaced, value, undo: record, .. }) = (&mut self.session.trx, &mut *self.buffers);
-            let (stamp, body) = match change {
-                Change::Put { body, spilled } => (Stamp { writer: trx.id(), deleted: false, spilled }, body),
+            let (spilled, body) = match change {
+                Change::Put { body, spilled } => (spilled, body),
                 // The body stays, so that older versions need no copy of it.
-                Change::Delete => (Stamp { writer: trx.id(), deleted: true, spilled: false }, Stamp::split(replaced).1),
+                Change::Delete => (false, Stamp::split(replaced).1),
+                Change::Entry { .. } => (false, &[][..]),
             };
+            let stamp = Stamp { writer: trx.id(), deleted, spilled };
             value.clear();
             stamp.encode(undo, value);
             value.extend_from_slice(body);
@@ -89,16 +97,15 @@ impl Writer<'_> {
                 Some(_) => Action::Replaced { key, deleted: stamp.deleted, old: Delta::between(replaced, value) },
                 None => Action::Inserted { key },
             };
-            if !leaf.fits(value.len()) {
-                drop((leaf, room));
-                tree.split(&system.store, key, value.len(), need)?;
+            if !entry.fits(Some(value.len())) {
+                entry.make_room(room, Some(value.len()), need)?;
             } else if !trx.describe(tree, action, record) {
-                drop((leaf, room));
+                drop((entry, room));
                 trx.extend_log(system, tree, need)?;
             } else {
                 let tail = trx.latch_tail(system, tree)?;
                 let mut mtr = Mtr::start(room);
-                leaf.put(&mut mtr, replaced, value);
+                entry.put(&mut mtr, replaced, value);
                 tail.push(&mut mtr, record);
                 mtr.commit();
                 return Ok(Attempt::Done(outcome));
@@ -123,5 +130,20 @@ impl Writer<'_> {
             return blocked.or_else(|| writes.then(|| request(LockMode::Exclusive, false, true, None))?);
         }
         (writes || writer.is_some()).then(|| request(LockMode::Exclusive, false, writes && !is_live, writer))?
+    }
+}
+
+/// What a secondary entry holds, from its row alone. If every view sees the row's previous version, then all see the
+/// entry alike: as live if that version had it, and otherwise as gone, whether or not purge has been there.
+fn guess(system: &System, change: Change<'_>) -> Guess {
+    match change {
+        Change::Entry { deleted, after } if after.is_none_or(|writer| system.registry.horizon().sees(writer)) => {
+            if deleted {
+                Guess::Has(Stamp::BUILT.entry())
+            } else {
+                Guess::Absent
+            }
+        }
+        _ => Guess::Unknown,
     }
 }

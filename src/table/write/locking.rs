@@ -4,7 +4,7 @@ use super::Writer;
 use crate::base::codec::KeyBuf;
 use crate::base::error::Result;
 use crate::base::sync::Arc;
-use crate::storage::btree::{Direction, KeyRange, Next};
+use crate::storage::btree::{DEAD_STREAK, Direction, KeyRange, Next};
 use crate::table::open_table::PRIMARY;
 use crate::txn::lock::{Ask, Blocked, LockMode, Locker};
 use crate::txn::stamp::Stamp;
@@ -116,6 +116,15 @@ impl Writer<'_> {
         self.persist(|this| this.try_lock_next(index, range, Direction::Forward, how))
     }
 
+    /// Passes over whole leaves of entries that no longer matter, and locks them as gaps.
+    #[cold]
+    fn jump_dead(&self, index: usize, range: &mut KeyRange, direction: Direction, how: Locking) -> Result<()> {
+        let own = self.session.trx.held_view().filter(|_| how.conflicts && index == PRIMARY);
+        let view = own.cloned().unwrap_or_else(|| self.system.registry.latest_view());
+        let jumped = |gap| _ = (how.gaps != Gaps::None).then(|| self.lock_gap(index, || gap));
+        self.system.jump_dead(&self.table.trees[index], (range, direction), &view, &jumped)
+    }
+
     /// Finds and locks the first live entry of `range`, which is left with that entry still in it. While it waits it
     /// holds no gap, so the next try sees what has been inserted meanwhile.
     pub(super) fn try_lock_next(
@@ -126,6 +135,7 @@ impl Writer<'_> {
         how: Locking,
     ) -> Result<Attempt<Option<Hit>>> {
         let (system, tree) = (self.system, &self.table.trees[index]);
+        let mut passed = 0;
         while !range.is_empty() {
             let trx = &self.session.trx;
             let matters = |stamp: Stamp| {
@@ -135,12 +145,19 @@ impl Writer<'_> {
                 };
                 !stamp.deleted || if stamp.writer == trx.id() { how.own_deleted } else { is_contested() }
             };
-            let wanted = |value: &[u8]| Stamp::of(value).map_or(true, matters);
+            let wanted = |value: &[u8]| {
+                passed += 1;
+                Stamp::of(value).map_or(true, matters)
+            };
             let (leaf, next) = tree.frontier(&system.store, range, direction, &mut self.buffers.replaced, wanted)?;
             let key = match next {
                 Next::Entry(key) => key,
                 Next::Passed(gap) => {
                     (how.gaps != Gaps::None).then(|| self.lock_gap(index, || gap));
+                    drop(leaf);
+                    if passed >= DEAD_STREAK && !range.is_empty() {
+                        self.jump_dead(index, range, direction, how)?;
+                    }
                     continue;
                 }
             };

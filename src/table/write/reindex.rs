@@ -7,12 +7,20 @@ use super::entry::{Change, Expect, Outcome};
 use super::rows::NewRow;
 use crate::base::codec::{KeyBuf, Malformed};
 use crate::base::error::Result;
-use crate::base::ids::PageNo;
+use crate::base::ids::{PageNo, TrxId};
 use crate::schema::catalog::TableSchema;
 use crate::schema::row::{Field, LongRef};
 use crate::table::open_table::PRIMARY;
 use crate::table::row::RowRef;
 use crate::txn::versions::Found;
+
+/// A row that has just been written.
+#[derive(Clone, Copy)]
+pub(super) struct Written<'a> {
+    pub row: NewRow<'a>,
+    /// Who wrote what was under its key before, deleted or not.
+    pub after: Option<TrxId>,
+}
 
 impl Writer<'_> {
     /// Lends the row in the `replaced` buffer, with the long values of its keys. Returns where a spilled body was.
@@ -31,22 +39,25 @@ impl Writer<'_> {
     }
 
     /// Brings the secondary indexes, the long values and the children into line with a row that has just been written.
-    pub(super) fn follow_up(&mut self, old: Option<(&[u8], Found)>, new: Option<NewRow<'_>>) -> Result<()> {
+    pub(super) fn follow_up(&mut self, old: Option<(&[u8], Found)>, new: Option<Written<'_>>) -> Result<()> {
         self.session.note_written(self.table);
         let Some((key, old)) = old else { return self.reindex(None, new) };
+        let (writer, row) = (old.stamp.writer, new.map(|new| new.row));
         let spill = self.with_replaced_row(old, |this, old| {
-            this.reindex(Some((key, old)), new)?;
-            this.retire_long_values(old, new)?;
-            this.follow_children(old, new)
+            this.reindex(Some((key, old, writer)), new)?;
+            this.retire_long_values(old, row)?;
+            this.follow_children(old, row)
         })?;
         spill.map_or(Ok(()), |page| self.session.trx.retire_blob(self.system, self.table.rows(), page))
     }
 
-    fn reindex(&mut self, old: Option<(&[u8], RowRef<'_>)>, new: Option<NewRow<'_>>) -> Result<()> {
+    fn reindex(&mut self, old: Option<(&[u8], RowRef<'_>, TrxId)>, new: Option<Written<'_>>) -> Result<()> {
+        let (new, add) =
+            (new.map(|new| new.row), Change::Entry { deleted: false, after: new.and_then(|new| new.after) });
         let (table, mut old_key, mut new_key) = (self.table, KeyBuf::new(), KeyBuf::new());
         for index in PRIMARY + 1..table.trees.len() {
             let columns = table.schema.indexes()[index].columns();
-            if old.zip(new).is_some_and(|((primary, old), new)| primary == new.key && new.keeps(old, columns)) {
+            if old.zip(new).is_some_and(|((primary, old, _), new)| primary == new.key && new.keeps(old, columns)) {
                 continue;
             }
             let unique_len =
@@ -57,13 +68,14 @@ impl Writer<'_> {
                     Err(table.corrupt_index(index, outcome.leaf, Malformed("the index does not agree with its table")))
                 }
             };
-            if let Some((primary, old)) = old {
+            if let Some((primary, old, writer)) = old {
                 old.key_in(index, primary, &mut old_key)?;
-                expect_written(self.write(index, &old_key, Change::Delete, Expect::Present)?)?;
+                let delete = Change::Entry { deleted: true, after: Some(writer) };
+                expect_written(self.write(index, &old_key, delete, Expect::Present)?)?;
             }
             match unique_len {
-                Some(Some(len)) => expect_written(self.add_unique(index, &new_key, len)?)?,
-                Some(None) => expect_written(self.write(index, &new_key, Change::ADD_ENTRY, Expect::Absent)?)?,
+                Some(Some(len)) => expect_written(self.add_unique(index, &new_key, len, add)?)?,
+                Some(None) => expect_written(self.write(index, &new_key, add, Expect::Absent)?)?,
                 None => {}
             }
         }

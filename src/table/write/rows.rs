@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::Writer;
 use super::entry::{Change, Expect};
+use super::reindex::Written;
 use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_KEY_BYTES;
@@ -80,8 +81,8 @@ impl Writer<'_> {
                 None => self.check_parents(None, new, None)?,
             }
         }
-        let old = self.put_row(new, expect)?;
-        self.follow_up(old.map(|old| (new.key, old)), Some(new)).map(|()| auto)
+        let (old, written) = self.put_row(new, expect)?;
+        self.follow_up(old.map(|old| (new.key, old)), Some(written)).map(|()| auto)
     }
 
     /// Updates or upserts a row of which some columns are to stay as they are.
@@ -200,13 +201,13 @@ impl Writer<'_> {
         self.table.schema.row_key(PRIMARY, keyed, &[], &mut key)?;
         let new = NewRow { key: &key, stored, keyed };
         self.check_parents(Some(old), new, cause)?;
-        let old = if *key == *old_key {
+        let (old, written) = if *key == *old_key {
             self.put_row(new, Expect::Present)?
         } else {
-            self.put_row(new, Expect::Absent)?;
-            self.write(PRIMARY, old_key, Change::Delete, Expect::Present)?.found
+            let (_, written) = self.put_row(new, Expect::Absent)?;
+            (self.write(PRIMARY, old_key, Change::Delete, Expect::Present)?.found, written)
         };
-        self.follow_up(old.map(|old| (old_key, old)), Some(new))
+        self.follow_up(old.map(|old| (old_key, old)), Some(written))
     }
 
     /// Returns whether there was such a row.
@@ -219,7 +220,7 @@ impl Writer<'_> {
     }
 
     /// Writes the clustered entry, and returns the one that it replaced.
-    fn put_row(&mut self, new: NewRow<'_>, expect: Expect) -> Result<Option<Found>> {
+    fn put_row<'r>(&mut self, new: NewRow<'r>, expect: Expect) -> Result<(Option<Found>, Written<'r>)> {
         let mut body = mem::take(&mut self.buffers.body);
         let (table, system, trx) = (self.table, self.system, &mut self.session.trx);
         let store = |bytes: &[u8]| trx.create_blob(system, table.rows(), bytes);
@@ -228,7 +229,7 @@ impl Writer<'_> {
         let outcome = self.write(PRIMARY, new.key, Change::Put { body: &body, spilled }, expect)?;
         self.buffers.body = body;
         match expect {
-            _ if outcome.written => Ok(outcome.found),
+            _ if outcome.written => Ok((outcome.found, Written { row: new, after: outcome.after })),
             Expect::Absent => Err(self.table.duplicate(PRIMARY, new.key)),
             _ => Err(self.table.no_such_row(new.key)),
         }

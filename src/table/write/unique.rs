@@ -15,11 +15,17 @@ use crate::table::scan::keys_with_prefix;
 
 impl Writer<'_> {
     /// Adds an entry, of which no other row may share the first `unique_len` bytes.
-    pub(super) fn add_unique(&mut self, index: usize, key: &[u8], unique_len: usize) -> Result<Outcome> {
+    pub(super) fn add_unique(
+        &mut self,
+        index: usize,
+        key: &[u8],
+        unique_len: usize,
+        change: Change<'_>,
+    ) -> Result<Outcome> {
         let value = &key[..unique_len];
         self.with_unique_value(index, value, Locking::CHECK, |this, is_taken| match is_taken {
             true => Err(this.table.duplicate(index, value)),
-            false => this.try_write(index, key, Change::ADD_ENTRY, Expect::Absent),
+            false => this.try_write(index, key, change, Expect::Absent),
         })
     }
 
