@@ -145,7 +145,7 @@ pub(super) fn put(leaf: &mut Editor<'_, '_>, slot: Result<usize, usize>, key: &[
 impl<'a> Leaf<'_, Exclusive<'a>> {
     /// Gives the key a value that [`fits`](Self::fits). `old` is the value that it has, if any.
     #[inline]
-    pub(super) fn put(self, mtr: &mut Mtr<'a>, old: &[u8], value: &[u8]) {
+    pub(in crate::storage) fn put(self, mtr: &mut Mtr<'a>, old: &[u8], value: &[u8]) {
         put(&mut mtr.edit(self.guard), self.slot, self.key, old, value);
     }
 
