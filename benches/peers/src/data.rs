@@ -3,11 +3,16 @@
 //! D1. `k` starts as a hash of `id`, so `k` less that hash counts the row's `k + 1`s. Its upper half never changes.
 //! D2. A payload starts with the number of times that it has changed, and every other byte follows from that and `id`.
 //! D3. A payload ends with the sum of that number, `id` and the upper half of `k`.
+//! D4. The cold workloads' *wide* table has two more indexed columns, which are hashes of `id`.
+//! D5. Its three indexes are told apart by a tag in each key's top bits, so that they can be handled as one list.
 
 use crate::random::mix;
 
 pub const PAYLOAD_LEN: usize = 100;
 pub type Payload = [u8; PAYLOAD_LEN];
+
+/// The tags of the wide table's second and third index. That of `k` is its clear top bit.
+const EXTRA_TAGS: [u64; 2] = [0b10 << 62, 0b11 << 62];
 
 /// A row as an engine lends it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,6 +78,22 @@ pub fn first_k(id: u64) -> u64 {
     mix(id) & !(1 << 63 | 1 << 31)
 }
 
+/// The wide table's extra columns, which leave room for their tags.
+pub fn extra_keys(id: u64) -> [u64; 2] {
+    EXTRA_TAGS.map(|tag| mix(id ^ tag) >> 2)
+}
+
+/// The name and tag of each indexed column.
+pub fn indexed_columns(wide: bool) -> impl Iterator<Item = (&'static str, u64)> {
+    [("k", 0), ("k2", EXTRA_TAGS[0]), ("k3", EXTRA_TAGS[1])].into_iter().take(if wide { 3 } else { 1 })
+}
+
+/// A row's tagged key in each index of its table.
+pub fn index_keys(id: u64, k: u64, wide: bool) -> impl Iterator<Item = u64> {
+    let extra = wide.then(|| extra_keys(id)).into_iter().flatten();
+    std::iter::once(k).chain(extra.zip(EXTRA_TAGS).map(|(key, tag)| key | tag))
+}
+
 pub fn payload(id: u64, changes: u64) -> Payload {
     let mut payload = [0; PAYLOAD_LEN];
     fastrand::Rng::with_seed(mix(id) ^ changes).fill(&mut payload);
@@ -92,8 +113,9 @@ pub fn loaded_rows(rows: u64) -> impl Iterator<Item = OwnedRow> {
 }
 
 /// The loaded table's `(k, id)`, in order.
-pub fn loaded_entries(rows: u64) -> Vec<(u64, u64)> {
-    let mut entries: Vec<_> = (0..rows).map(|id| (first_k(id), id)).collect();
+pub fn loaded_entries(rows: u64, wide: bool) -> Vec<(u64, u64)> {
+    let mut entries = Vec::with_capacity(rows as usize);
+    (0..rows).for_each(|id| index_keys(id, first_k(id), wide).for_each(|key| entries.push((key, id))));
     entries.sort_unstable();
     entries
 }

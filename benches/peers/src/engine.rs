@@ -7,10 +7,49 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::{OwnedRow, Payload, Row};
 
-/// The cache of every engine that has one.
-pub const CACHE_BYTES: usize = 1 << 30;
-
 pub const PIPELINE_DEPTH: usize = 64;
+
+/// What an engine is opened for.
+#[derive(Clone, Copy, Default)]
+pub struct Setup {
+    pub mode: Mode,
+    pub variant: Option<Variant>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Mode {
+    /// The table fits in the cache.
+    #[default]
+    Warm,
+    /// The wide table is loaded, with no cap on memory.
+    ColdLoad,
+    /// It is read or written at random, under the cap.
+    ColdRandom,
+    /// It is scanned, under the cap.
+    ColdScan,
+}
+
+/// One option of rowlock's that is not at its default.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Variant {
+    NoChangeBuffer,
+    NoAdaptiveHash,
+}
+
+impl Setup {
+    pub fn is_wide(self) -> bool {
+        self.mode != Mode::Warm
+    }
+
+    pub fn is_capped(self) -> bool {
+        matches!(self.mode, Mode::ColdRandom | Mode::ColdScan)
+    }
+
+    /// The cache of every engine that has one.
+    pub fn cache_bytes(self) -> usize {
+        if self.is_capped() { 128 << 20 } else { 1 << 30 }
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Durability {
@@ -25,8 +64,8 @@ pub trait Engine: Sized {
     where
         Self: 'e;
 
-    /// Creates the empty table in an empty directory, with synced commits.
-    fn create(dir: &Path) -> Result<Self>;
+    /// Opens the table in a directory, or creates it in an empty one, with synced commits.
+    fn open(dir: &Path, setup: Setup) -> Result<Self>;
 
     /// Fills the empty table with [`crate::data::loaded_rows`], durably, by the engine's fastest way.
     fn load(&mut self, rows: u64) -> Result<()>;
@@ -50,7 +89,7 @@ pub trait Engine: Sized {
     /// Writes and syncs everything, and leaves no background work for the next workload to pay for. Never timed.
     fn settle(&mut self) -> Result<()>;
 
-    /// Finishes the work that counts as part of the commits so far: rowlock's purge.
+    /// Finishes the work that counts as part of the commits so far: rowlock's purge, and its buffered changes.
     fn catch_up(&self) -> Result<()> {
         Ok(())
     }
@@ -113,7 +152,7 @@ pub trait Reader {
     /// Every row, in key order.
     fn scan(&mut self, visit: impl FnMut(Row<'_>)) -> Result<()>;
 
-    /// Every `(k, id)` of the index, in order, without the rows.
+    /// Every `(k, id)` of the index, in order, without the rows. The wide table's other indexes follow, tagged.
     fn scan_index(&mut self, visit: impl FnMut(u64, u64)) -> Result<()>;
 }
 
@@ -123,6 +162,9 @@ pub trait Writer: Reader {
 
     /// Fails if the id is taken.
     fn insert(&mut self, row: Row<'_>) -> Result<()>;
+
+    /// The same for the wide table.
+    fn insert_wide(&mut self, row: Row<'_>) -> Result<()>;
 
     fn set_k(&mut self, old: Row<'_>, k: u64) -> Result<()>;
 

@@ -1,5 +1,6 @@
 //! Measures rowlock against other embedded stores. `README.md` gives the commands and the method.
 
+mod cgroup;
 mod compare;
 mod data;
 mod engine;
@@ -29,13 +30,13 @@ fn main() -> Result<()> {
             Ok(())
         }
         Role::Compare => compare::run(&options),
-        Role::RunEngine => {
+        Role::RunEngine | Role::LoadCold | Role::RunCold(_) => {
             // An engine does not outlive a harness that was killed.
             thread::spawn(|| {
                 scratch::wait_for_parent();
                 process::exit(1);
             });
-            options.engines.iter().try_for_each(|engine| (engine.run)(engine.name, &options))
+            (options.engine().run)(&options)
         }
         Role::RemoveScratch => scratch::remove_after_parent(&options.dir),
     }

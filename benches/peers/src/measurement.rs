@@ -32,6 +32,9 @@ pub struct Figures {
     /// The files after a load, without the log.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bytes_on_disk: Option<u64>,
+    /// What a cold workload fetched from the disk, its lead-in included.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes_read: Option<u64>,
 }
 
 /// From a transaction's start to the return of its commit, reruns included, in microseconds.
@@ -74,6 +77,7 @@ impl Figures {
             turnover: None,
             slow_proof_per_sec: None,
             bytes_on_disk: None,
+            bytes_read: None,
         }
     }
 

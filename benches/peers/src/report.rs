@@ -1,11 +1,9 @@
 //! The tables for people to read, in Markdown.
 
-use crate::engines::{ENGINES, OURS};
+use crate::engines::{ENGINES, OURS, ROCKSDB, is_peer};
 use crate::measurement::Measurement;
 use crate::options::Options;
 use crate::workloads::Workload;
-
-const ROCKSDB: &str = "rocksdb";
 
 /// The workload on which our p99.9 is to be below RocksDB's.
 const TAIL_WORKLOAD: &str = "oltp_rw_16";
@@ -15,7 +13,14 @@ const SIZE_FLOOR: f64 = 1.5;
 const SIZE_GOAL: f64 = 1.25;
 
 pub fn tables(medians: &[Measurement], options: &Options) -> String {
-    let tables = [rates(medians, options), sizes(medians), turnover(medians), latencies(medians)];
+    let tables = [
+        rates(medians, options),
+        spreads(medians),
+        disk_reads(medians),
+        sizes(medians),
+        turnover(medians),
+        latencies(medians),
+    ];
     tables.into_iter().chain([tail(medians), caveat(options)]).flatten().collect::<Vec<_>>().join("\n")
 }
 
@@ -31,14 +36,17 @@ fn rates(medians: &[Measurement], options: &Options) -> Option<String> {
         let of = |engine| or_dash(find(medians, workload.name, engine).map(|median| grouped(median.figures.per_sec)));
         [workload.name.to_owned()].into_iter().chain(engines().map(of)).chain(standing(medians, workload)).collect()
     };
-    let title = format!("Operations a second, with {} rows; runs: {}.", grouped(options.rows as f64), options.runs);
+    let rows = |workload: &&Workload| if workload.cold().is_some() { options.cold_rows } else { options.rows };
+    let mut sizes: Vec<_> = options.workloads.iter().map(|workload| grouped(rows(workload) as f64)).collect();
+    sizes.dedup();
+    let title = format!("Operations a second, with {} rows; runs: {}.", sizes.join(" or "), options.runs);
     table(&title, &header, options.workloads.iter().map(row).collect())
 }
 
 /// The peer that counts, our ratio to it, the floor, the goal, and which of the two is reached.
 fn standing(medians: &[Measurement], workload: &Workload) -> [String; 5] {
-    let peers = medians.iter().filter(|median| median.workload == workload.name && median.engine != OURS);
-    let peers = peers.filter(|median| workload.against.is_none_or(|peer| median.engine == peer));
+    let peers = medians.iter().filter(|median| median.workload == workload.name && is_peer(&median.engine));
+    let peers = peers.filter(|median| (workload.against)(&median.engine));
     let best = peers.max_by(|a, b| a.figures.per_sec.total_cmp(&b.figures.per_sec));
     let ours = find(medians, workload.name, OURS);
     let ratio = ours.zip(best).map(|(ours, best)| ours.figures.per_sec / best.figures.per_sec);
@@ -59,9 +67,32 @@ fn reached(floor: bool, goal: bool) -> &'static str {
     }
 }
 
+fn spreads(medians: &[Measurement]) -> Option<String> {
+    let row = |median: &Measurement| {
+        let (rate, runs) = (median.figures.per_sec, || median.runs.iter().copied());
+        let (least, most) = (runs().reduce(f64::min)?, runs().reduce(f64::max)?);
+        let ours = find(medians, &median.workload, OURS).map(|ours| format!("{:.3}", ours.figures.per_sec / rate));
+        let spread = format!("{:.1}%", (most - least) / rate * 100.0);
+        let names = [median.workload.clone(), median.engine.clone()];
+        Some(names.into_iter().chain([least, rate, most].map(grouped)).chain([spread, or_dash(ours)]).collect())
+    };
+    let header = ["workload", "engine", "least", "median", "most", "spread", "rowlock to it"];
+    table("The runs' spread.", &header, medians.iter().filter(|median| median.runs.len() > 1).filter_map(row).collect())
+}
+
+fn disk_reads(medians: &[Measurement]) -> Option<String> {
+    let row = |median: &Measurement| {
+        let bytes = median.figures.bytes_read? as f64;
+        let amounts = [bytes / f64::from(1 << 20), bytes / median.figures.operations as f64].map(grouped);
+        Some([median.workload.clone(), median.engine.clone()].into_iter().chain(amounts).collect())
+    };
+    let header = ["workload", "engine", "MiB", "bytes an operation"];
+    table("Read from the disk, the lead-in included.", &header, medians.iter().filter_map(row).collect())
+}
+
 fn sizes(medians: &[Measurement]) -> Option<String> {
     let sizes = || medians.iter().filter_map(|median| Some((&median.engine, median.figures.bytes_on_disk? as f64)));
-    let smallest = sizes().filter(|&(engine, _)| engine != OURS).map(|(_, bytes)| bytes).reduce(f64::min);
+    let smallest = sizes().filter(|&(engine, _)| is_peer(engine)).map(|(_, bytes)| bytes).reduce(f64::min);
     let row = |(engine, bytes): (&String, f64)| {
         let ratio = smallest.map(|smallest| bytes / smallest);
         let ours = ratio.filter(|_| engine == OURS);
@@ -81,13 +112,14 @@ fn turnover(medians: &[Measurement]) -> Option<String> {
         let turnover = median.figures.turnover?;
         Some(vec![
             median.workload.clone(),
+            median.engine.clone(),
             format!("{:.1}", median.figures.seconds),
             format!("{:.1}", turnover.log_bytes as f64 / f64::from(1 << 20)),
             grouped(turnover.pages_written as f64),
             turnover.log_segments_recycled.to_string(),
         ])
     };
-    let header = ["workload", "seconds", "MiB logged", "pages written", "segments recycled"];
+    let header = ["workload", "engine", "seconds", "MiB logged", "pages written", "segments recycled"];
     table(&format!("What {OURS} did within the timed span."), &header, medians.iter().filter_map(row).collect())
 }
 
@@ -108,7 +140,8 @@ fn tail(medians: &[Measurement]) -> Option<String> {
 }
 
 fn caveat(options: &Options) -> Option<String> {
-    let all_peers = cfg!(feature = "rocksdb") && options.engines.len() == ENGINES.len();
+    let took_part = |name| options.engines.iter().any(|engine| engine.name == name);
+    let all_peers = took_part(ROCKSDB) && ENGINES.iter().all(|engine| !is_peer(engine.name) || took_part(engine.name));
     let counts = options.is_full_size() && all_peers && options.runs >= 3;
     (!counts).then(|| "For tuning only: a ratio counts at full size, with all peers, over three runs.\n".to_owned())
 }

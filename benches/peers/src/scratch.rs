@@ -8,7 +8,9 @@ use std::time::Duration;
 use std::{env, io, thread};
 
 use anyhow::{Context, Result, ensure};
+use rustix::fs::{Advice, fadvise};
 
+use crate::cgroup;
 use crate::options::REMOVE_SCRATCH;
 
 const PREFIX: &str = "peers-scratch-";
@@ -41,6 +43,11 @@ impl Scratch {
     pub fn path(&self) -> &Path {
         &self.path
     }
+
+    /// The invocation's cgroup has this name too.
+    pub fn name(&self) -> String {
+        name_of(&self.path)
+    }
 }
 
 impl Drop for Scratch {
@@ -55,15 +62,40 @@ pub fn wait_for_parent() {
     let _ = io::copy(&mut io::stdin(), &mut io::sink());
 }
 
+fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
 /// The remover's whole job.
 pub fn remove_after_parent(path: &Path) -> Result<()> {
-    let is_scratch = path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX));
-    ensure!(is_scratch, "{} is not a scratch directory", path.display());
+    let name = name_of(path);
+    ensure!(name.starts_with(PREFIX), "{} is not a scratch directory", path.display());
     wait_for_parent();
-    if fs::remove_dir_all(path).is_err() {
-        // An engine may have added a file as it ended.
-        thread::sleep(Duration::from_secs(1));
-        fs::remove_dir_all(path).with_context(|| format!("could not remove {}", path.display()))?;
+    let group = patiently(|| cgroup::remove_leftover(&name));
+    patiently(|| fs::remove_dir_all(path).with_context(|| format!("could not remove {}", path.display()))).and(group)
+}
+
+/// An engine that has yet to end keeps its cgroup busy, and may add a file.
+fn patiently(remove: impl Fn() -> Result<()>) -> Result<()> {
+    (0..10).fold(remove(), |outcome, _| {
+        outcome.or_else(|_| {
+            thread::sleep(Duration::from_secs(1));
+            remove()
+        })
+    })
+}
+
+/// Drops the files in `dir` from the page cache, so that whoever reads them next goes to the disk, and is charged.
+pub fn evict(dir: &Path) -> Result<()> {
+    for entry in fs::read_dir(dir)? {
+        let path = entry?.path();
+        if path.is_dir() {
+            evict(&path)?;
+        } else {
+            let file = File::open(path)?;
+            file.sync_all()?; // Dirty pages would stay.
+            fadvise(file, 0, None, Advice::DontNeed)?;
+        }
     }
     Ok(())
 }
@@ -76,6 +108,14 @@ impl DataDir {
         let path = parent.join(name);
         fs::create_dir(&path).with_context(|| format!("could not create {}", path.display()))?;
         Ok(Self(path))
+    }
+
+    /// Uses `cp`, which keeps holes.
+    pub fn copy_of(source: &Path, parent: &Path, name: &str) -> Result<Self> {
+        let copy = Self::create(parent, name)?;
+        let status = Command::new("cp").arg("-R").arg(source.join(".")).arg(copy.path()).status()?;
+        ensure!(status.success(), "could not copy {}", source.display());
+        Ok(copy)
     }
 
     pub fn path(&self) -> &Path {

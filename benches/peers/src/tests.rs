@@ -1,10 +1,11 @@
 use std::collections::HashMap;
+use std::fs;
 use std::time::Duration;
 
 use crate::data::{OwnedRow, Row};
 use crate::measurement::{Figures, Latency, Measurement};
 use crate::options::Options;
-use crate::{random, report};
+use crate::{cgroup, random, report};
 
 fn parse(line: &str) -> anyhow::Result<Options> {
     Options::parse(line.split_whitespace().map(str::to_owned))
@@ -19,6 +20,35 @@ fn measured(engine: &str, per_sec: u64, micros: u64) -> Measurement {
 fn workloads_run_in_the_tables_order() {
     let options = parse("commit_1 get_zipf").unwrap();
     assert_eq!(options.workloads.iter().map(|workload| workload.name).collect::<Vec<_>>(), ["get_zipf", "commit_1"]);
+}
+
+#[test]
+fn cold_workloads_and_variants_run_only_on_request() {
+    let default = parse("").unwrap();
+    assert!(default.workloads.iter().all(|workload| !workload.name.ends_with("_cold")));
+    assert!(default.engines.iter().all(|engine| !engine.name.starts_with("rowlock_")));
+    let names: Vec<_> = parse("--cold").unwrap().workloads.iter().map(|workload| workload.name).collect();
+    assert_eq!(names, ["get_cold", "get_many_cold", "scan_cold", "insert_cold"]);
+}
+
+#[test]
+fn the_memory_cgroup_is_found_in_either_version() {
+    let found = |listing| cgroup::group_in(listing).map(|path| path.display().to_string());
+    assert_eq!(found("5:cpu:/\n4:memory:/a/b\n0::/c").unwrap(), "/sys/fs/cgroup/memory/a/b");
+    assert_eq!(found("1:name=systemd:/x\n0::/c").unwrap(), "/sys/fs/cgroup/c");
+    assert_eq!(found("5:cpu:/"), None);
+}
+
+#[test]
+fn a_prepared_cgroup_must_have_the_cap_and_is_left_as_it_is() {
+    let dir = tempfile::tempdir().unwrap();
+    let refusal = || cgroup::Cgroup::prepared(dir.path()).err().map(|error| error.to_string());
+    assert!(refusal().unwrap().ends_with("has no memory controller"));
+    fs::write(dir.path().join("memory.max"), "max\n").unwrap();
+    assert!(refusal().unwrap().contains("is capped at max"));
+    fs::write(dir.path().join("memory.max"), "268435456\n").unwrap();
+    assert_eq!(refusal(), None);
+    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
 }
 
 #[test]
@@ -95,6 +125,22 @@ fn an_index_build_is_held_against_sqlite_alone() {
     let medians = [build("rowlock", 300), build("sqlite", 100), build("lmdb", 900)];
     let words = report_words(&medians, &parse("--engines lmdb,sqlite index_build").unwrap());
     assert!(words.contains("sqlite 3.00 1 2 goal"), "{words}");
+}
+
+#[test]
+fn cold_inserts_are_held_against_b_trees_and_never_against_a_variant() {
+    let insert = |(engine, per_sec)| Measurement { workload: "insert_cold".into(), ..measured(engine, per_sec, 1) };
+    let medians = [("rowlock", 400), ("rowlock_no_hash", 500), ("redb", 100), ("rocksdb", 900)].map(insert);
+    let words = report_words(&medians, &parse("--engines redb insert_cold").unwrap());
+    assert!(words.contains("redb 4.00 3 10 floor"), "{words}");
+}
+
+#[test]
+fn several_runs_show_their_spread() {
+    let runs = [90, 100, 120].map(|per_sec| measured("rowlock_no_hash", per_sec, 1));
+    let medians = [measured("rowlock", 110, 1), Measurement::median(&runs.each_ref()).unwrap()];
+    let words = report_words(&medians, &parse("commit_16").unwrap());
+    assert!(words.contains("rowlock_no_hash 90 100 120 30.0% 1.100"), "{words}");
 }
 
 #[test]

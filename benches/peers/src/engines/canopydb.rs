@@ -5,9 +5,9 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use canopydb::{Database, DbOptions, EnvOptions, Error, Transaction, Tree, TreeOptions};
 
-use super::kv::{self, KvReader, KvWriter, RECORD_LEN, Record};
+use super::kv::{self, KvReader, KvWriter, Record};
 use crate::data;
-use crate::engine::{CACHE_BYTES, Connection, Durability, Engine};
+use crate::engine::{Connection, Durability, Engine, Setup};
 use crate::lazy::on_first_use;
 
 const ROWS: &[u8] = b"t";
@@ -16,6 +16,7 @@ const INDEX: &[u8] = b"by_k";
 pub struct Canopy {
     db: Database,
     durability: Durability,
+    wide: bool,
 }
 
 impl Canopy {
@@ -31,24 +32,30 @@ impl Canopy {
 impl Engine for Canopy {
     type Connection<'e> = &'e Self;
 
-    fn create(dir: &Path) -> Result<Self> {
+    fn open(dir: &Path, setup: Setup) -> Result<Self> {
         let mut options = EnvOptions::new(dir);
-        options.page_cache_size = CACHE_BYTES;
-        let db = Database::with_options(options, DbOptions::new())?;
+        options.page_cache_size = setup.cache_bytes();
+        let mut limits = DbOptions::new();
+        if setup.is_capped() {
+            // Changes wait in memory besides the cache, by default as much as the whole cap.
+            limits.checkpoint_target_size = 16 << 20;
+            (limits.throttle_memory_limit, limits.stall_memory_limit) = (32 << 20, 32 << 20);
+        }
+        let (db, wide) = (Database::with_options(options, limits)?, setup.is_wide());
         let txn = db.begin_write()?;
-        for (name, key_len, value_len) in [(ROWS, 8, RECORD_LEN.try_into()?), (INDEX, 16, 0)] {
+        for (name, key_len, value_len) in [(ROWS, 8, kv::record_len(wide).try_into()?), (INDEX, 16, 0)] {
             let mut options = TreeOptions::new();
             (options.fixed_key_len, options.fixed_value_len) = (key_len, value_len);
             txn.get_or_create_tree_with(name, options)?;
         }
         txn.commit_with(true)?;
-        Ok(Self { db, durability: Durability::Synced })
+        Ok(Self { db, durability: Durability::Synced, wide })
     }
 
     fn load(&mut self, rows: u64) -> Result<()> {
         self.write_alone(|trees| {
-            data::loaded_rows(rows).try_for_each(|row| trees.put_record(row.id, &kv::record(row.as_row())))?;
-            data::loaded_entries(rows).into_iter().try_for_each(|(k, id)| trees.put_entry(k, id))
+            kv::loaded_records(rows, self.wide).try_for_each(|(id, record)| trees.put_record(id, &record))?;
+            data::loaded_entries(rows, self.wide).into_iter().try_for_each(|(k, id)| trees.put_entry(k, id))
         })
     }
 
@@ -161,7 +168,7 @@ impl KvWriter for Trees<'_> {
     }
 
     fn put_record(&mut self, id: u64, record: &Record) -> Result<()> {
-        Ok(self.rows.insert(&kv::row_key(id), record)?)
+        Ok(self.rows.insert(&kv::row_key(id), record.as_ref())?)
     }
 
     fn delete_record(&mut self, id: u64) -> Result<()> {

@@ -2,25 +2,53 @@
 
 use anyhow::{Result, ensure};
 
-use crate::data::{OwnedRow, PAYLOAD_LEN, Payload, Row};
+use crate::data::{self, OwnedRow, PAYLOAD_LEN, Payload, Row};
 use crate::engine::{Connection, Engine, Reader, Writer};
 
 pub const RECORD_LEN: usize = 8 + PAYLOAD_LEN;
+pub const WIDE_RECORD_LEN: usize = RECORD_LEN + 16;
 
-/// `k`, then the payload.
-pub type Record = [u8; RECORD_LEN];
+/// `k`, the payload, and the wide table's extra columns.
+pub struct Record {
+    bytes: [u8; WIDE_RECORD_LEN],
+    len: usize,
+}
+
+impl Record {
+    pub fn new(row: Row<'_>, wide: bool) -> Self {
+        let mut bytes = [0; WIDE_RECORD_LEN];
+        bytes[..8].copy_from_slice(&row.k.to_le_bytes());
+        bytes[8..RECORD_LEN].copy_from_slice(row.payload);
+        if wide {
+            bytes[RECORD_LEN..].copy_from_slice(data::extra_keys(row.id).map(u64::to_le_bytes).as_flattened());
+        }
+        Self { bytes, len: record_len(wide) }
+    }
+}
+
+impl AsRef<[u8]> for Record {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+}
+
+pub fn record_len(wide: bool) -> usize {
+    if wide { WIDE_RECORD_LEN } else { RECORD_LEN }
+}
 
 pub fn record(row: Row<'_>) -> Record {
-    let mut record = [0; RECORD_LEN];
-    record[..8].copy_from_slice(&row.k.to_le_bytes());
-    record[8..].copy_from_slice(row.payload);
-    record
+    Record::new(row, false)
+}
+
+/// The loaded table, in key order.
+pub fn loaded_records(rows: u64, wide: bool) -> impl Iterator<Item = (u64, Record)> {
+    data::loaded_rows(rows).map(move |row| (row.id, Record::new(row.as_row(), wide)))
 }
 
 #[inline]
 fn row(id: u64, record: &[u8]) -> Row<'_> {
     let (k, payload) = record.split_first_chunk().expect("a record starts with k");
-    Row { id, k: u64::from_le_bytes(*k), payload: payload.try_into().expect("a record ends with a whole payload") }
+    Row { id, k: u64::from_le_bytes(*k), payload: payload.first_chunk().expect("a record has a whole payload") }
 }
 
 // Keys for the stores that order them as bytes.
@@ -110,6 +138,11 @@ impl<T: KvReader> Reader for T {
     }
 }
 
+fn insert(writer: &mut impl KvWriter, row: Row<'_>, wide: bool) -> Result<()> {
+    ensure!(writer.add_record(row.id, &Record::new(row, wide))?, "row {} exists", row.id);
+    data::index_keys(row.id, row.k, wide).try_for_each(|key| writer.put_entry(key, row.id))
+}
+
 impl<T: KvWriter> Writer for T {
     fn get_for_update(&mut self, id: u64) -> Result<Option<OwnedRow>> {
         let mut found = None;
@@ -118,8 +151,11 @@ impl<T: KvWriter> Writer for T {
     }
 
     fn insert(&mut self, row: Row<'_>) -> Result<()> {
-        ensure!(self.add_record(row.id, &record(row))?, "row {} exists", row.id);
-        self.put_entry(row.k, row.id)
+        insert(self, row, false)
+    }
+
+    fn insert_wide(&mut self, row: Row<'_>) -> Result<()> {
+        insert(self, row, true)
     }
 
     fn set_k(&mut self, old: Row<'_>, k: u64) -> Result<()> {

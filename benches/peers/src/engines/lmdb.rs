@@ -14,7 +14,7 @@ use heed::{
 
 use super::kv::{self, KvReader, KvWriter, Record};
 use crate::data;
-use crate::engine::{Connection, Durability, Engine};
+use crate::engine::{Connection, Durability, Engine, Mode, Setup};
 
 const MAP_BYTES: usize = 16 << 30;
 
@@ -31,6 +31,7 @@ pub struct Lmdb<const WRITE_MAP: bool> {
     env: Env,
     rows: Rows,
     index: Index,
+    wide: bool,
 }
 
 impl<const WRITE_MAP: bool> Lmdb<WRITE_MAP> {
@@ -46,16 +47,21 @@ impl<const WRITE_MAP: bool> Engine for Lmdb<WRITE_MAP> {
     type Connection<'e> = &'e Self;
 
     #[allow(unsafe_code)]
-    fn create(dir: &Path) -> Result<Self> {
+    fn open(dir: &Path, setup: Setup) -> Result<Self> {
         let mut options = EnvOpenOptions::new();
         options.map_size(MAP_BYTES).max_dbs(2);
         if WRITE_MAP {
-            // Read-ahead would fill the page cache with large folios, each written back whole for one dirty page.
             // SAFETY: a writable map is exposed to stray writes and rules out nested transactions. The adapter only
             // reads through shared slices, and nests no transaction.
-            unsafe { options.flags(EnvFlags::WRITE_MAP | EnvFlags::NO_READ_AHEAD) };
+            unsafe { options.flags(EnvFlags::WRITE_MAP) };
         }
-        // SAFETY: the directory is new and is opened only here, so nothing but LMDB changes the mapped file.
+        // With a writable map, read-ahead would fill the page cache with large folios, each written back whole for one
+        // dirty page.
+        if setup.mode == Mode::ColdRandom || WRITE_MAP && setup.mode != Mode::ColdScan {
+            // SAFETY: this flag is only advice to the OS.
+            unsafe { options.flags(EnvFlags::NO_READ_AHEAD) };
+        }
+        // SAFETY: only this process has the directory open, and only here, so nothing but LMDB changes the mapped file.
         let env = unsafe { options.open(dir)? };
 
         let created = env.create_databases_and_commit(env.write_txn()?, |opener, txn| {
@@ -66,15 +72,15 @@ impl<const WRITE_MAP: bool> Engine for Lmdb<WRITE_MAP> {
             anyhow::Ok(CommitOrAbort::<_, ()>::Commit((rows, index)))
         })?;
         let (rows, index) = created.unwrap_commit();
-        Ok(Self { env, rows, index })
+        Ok(Self { env, rows, index, wide: setup.is_wide() })
     }
 
     fn load(&mut self, rows: u64) -> Result<()> {
         let mut txn = self.env.write_txn()?;
-        for row in data::loaded_rows(rows) {
-            self.rows.put_with_flags(&mut txn, PutFlags::APPEND, &row.id.to_ne_bytes(), &kv::record(row.as_row()))?;
+        for (id, record) in kv::loaded_records(rows, self.wide) {
+            self.rows.put_with_flags(&mut txn, PutFlags::APPEND, &id.to_ne_bytes(), record.as_ref())?;
         }
-        self.append_entries_and_commit(txn, data::loaded_entries(rows))
+        self.append_entries_and_commit(txn, data::loaded_entries(rows, self.wide))
     }
 
     fn drop_index(&mut self) -> Result<()> {
@@ -179,7 +185,7 @@ impl<T: Txn> KvReader for Tables<T> {
 
 impl KvWriter for Tables<RwTxn<'_>> {
     fn add_record(&mut self, id: u64, record: &Record) -> Result<bool> {
-        match self.rows.put_with_flags(&mut self.txn, PutFlags::NO_OVERWRITE, &id.to_ne_bytes(), record) {
+        match self.rows.put_with_flags(&mut self.txn, PutFlags::NO_OVERWRITE, &id.to_ne_bytes(), record.as_ref()) {
             Ok(()) => Ok(true),
             Err(heed::Error::Mdb(MdbError::KeyExist)) => Ok(false),
             Err(error) => Err(error.into()),
@@ -187,7 +193,7 @@ impl KvWriter for Tables<RwTxn<'_>> {
     }
 
     fn put_record(&mut self, id: u64, record: &Record) -> Result<()> {
-        Ok(self.rows.put(&mut self.txn, &id.to_ne_bytes(), record)?)
+        Ok(self.rows.put(&mut self.txn, &id.to_ne_bytes(), record.as_ref())?)
     }
 
     fn delete_record(&mut self, id: u64) -> Result<()> {

@@ -13,25 +13,51 @@ mod tests;
 
 use anyhow::Result;
 
+use self::{canopydb::Canopy, lmdb::Lmdb, redb::Redb, redb::WideRedb, rowlock::Rowlock, sqlite::Sqlite};
+use crate::engine::{Engine, Variant};
 use crate::options::Options;
 use crate::workloads::run_all;
 
 /// The engine whose ratio to the others is reported.
 pub const OURS: &str = "rowlock";
+/// The one peer that is not a B-tree.
+pub const ROCKSDB: &str = "rocksdb";
 
 pub struct Entrant {
     pub name: &'static str,
+    pub variant: Option<Variant>,
     /// Runs the chosen workloads in this process, and prints a measurement of each.
-    pub run: fn(&str, &Options) -> Result<()>,
+    pub run: fn(&Options) -> Result<()>,
+}
+
+impl Entrant {
+    /// Engines of one family can open each other's files.
+    pub fn family(&self) -> &'static str {
+        self.name.split_once('_').map_or(self.name, |(family, _)| family)
+    }
+}
+
+pub fn is_peer(name: &str) -> bool {
+    !name.starts_with(OURS)
+}
+
+const fn entrant<E: Engine>(name: &'static str) -> Entrant {
+    Entrant { name, variant: None, run: run_all::<E, E> }
+}
+
+const fn variant(name: &'static str, variant: Variant) -> Entrant {
+    Entrant { variant: Some(variant), ..entrant::<Rowlock>(name) }
 }
 
 pub const ENGINES: &[Entrant] = &[
-    Entrant { name: OURS, run: run_all::<rowlock::Rowlock> },
-    Entrant { name: "lmdb", run: run_all::<lmdb::Lmdb<false>> },
-    Entrant { name: "lmdb_writemap", run: run_all::<lmdb::Lmdb<true>> },
-    Entrant { name: "sqlite", run: run_all::<sqlite::Sqlite> },
-    Entrant { name: "redb", run: run_all::<redb::Redb> },
-    Entrant { name: "canopydb", run: run_all::<canopydb::Canopy> },
+    entrant::<Rowlock>(OURS),
+    variant("rowlock_no_buffer", Variant::NoChangeBuffer),
+    variant("rowlock_no_hash", Variant::NoAdaptiveHash),
+    entrant::<Lmdb<false>>("lmdb"),
+    entrant::<Lmdb<true>>("lmdb_writemap"),
+    entrant::<Sqlite>("sqlite"),
+    Entrant { name: "redb", variant: None, run: run_all::<Redb, WideRedb> },
+    entrant::<Canopy>("canopydb"),
     #[cfg(feature = "rocksdb")]
-    Entrant { name: "rocksdb", run: run_all::<rocksdb::Rocks> },
+    entrant::<rocksdb::Rocks>(ROCKSDB),
 ];

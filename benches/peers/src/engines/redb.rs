@@ -9,37 +9,40 @@ use redb::{
     WriteTransaction,
 };
 
-use super::kv::{self, KvReader, KvWriter, Record};
+use super::kv::{self, KvReader, KvWriter, RECORD_LEN, Record, WIDE_RECORD_LEN};
 use crate::data;
-use crate::engine::{CACHE_BYTES, Connection, Durability, Engine};
+use crate::engine::{Connection, Durability, Engine, Setup};
 use crate::lazy::on_first_use;
 
-const ROWS: TableDefinition<u64, &Record> = TableDefinition::new("t");
 const INDEX: TableDefinition<(u64, u64), ()> = TableDefinition::new("by_k");
 
-pub struct Redb {
+pub type WideRedb = Redb<WIDE_RECORD_LEN>;
+
+/// A record's length is part of its table's type.
+pub struct Redb<const LEN: usize = RECORD_LEN> {
     db: Database,
     durability: redb::Durability,
 }
 
-impl Engine for Redb {
+impl<const LEN: usize> Engine for Redb<LEN> {
     type Connection<'e> = &'e Self;
 
-    fn create(dir: &Path) -> Result<Self> {
-        let db = Database::builder().set_cache_size(CACHE_BYTES).create(dir.join("data"))?;
+    fn open(dir: &Path, setup: Setup) -> Result<Self> {
+        let db = Database::builder().set_cache_size(setup.cache_bytes()).create(dir.join("data"))?;
         let redb = Self { db, durability: redb::Durability::Immediate };
         redb.connect()?.write(|tables| tables.index().map(drop))?;
         Ok(redb)
     }
 
     fn load(&mut self, rows: u64) -> Result<()> {
+        let wide = LEN == WIDE_RECORD_LEN;
         self.connect()?.write(|tables| {
             let mut end = tables.rows.upper_bound_mut(Bound::<u64>::Unbounded)?;
-            for row in data::loaded_rows(rows) {
-                end.insert_before(row.id, &kv::record(row.as_row()))?;
+            for (id, record) in kv::loaded_records(rows, wide) {
+                end.insert_before(id, fixed(&record))?;
             }
             end.close()?;
-            tables.append_entries(&data::loaded_entries(rows))
+            tables.append_entries(&data::loaded_entries(rows, wide))
         })
     }
 
@@ -69,9 +72,9 @@ impl Engine for Redb {
     }
 }
 
-impl Connection for &Redb {
-    type Reader<'t> = Tables<&'t ReadTransaction>;
-    type Writer<'t> = Tables<&'t WriteTransaction>;
+impl<const LEN: usize> Connection for &Redb<LEN> {
+    type Reader<'t> = Tables<&'t ReadTransaction, LEN>;
+    type Writer<'t> = Tables<&'t WriteTransaction, LEN>;
 
     fn read(&mut self, body: impl FnOnce(&mut Self::Reader<'_>) -> Result<()>) -> Result<()> {
         body(&mut Tables::new(&self.db.begin_read()?)?)
@@ -108,16 +111,20 @@ impl<'t> Txn for &'t WriteTransaction {
     }
 }
 
-pub struct Tables<T: Txn> {
+fn fixed<const LEN: usize>(record: &Record) -> &[u8; LEN] {
+    record.as_ref().try_into().expect("a record has its table's length")
+}
+
+pub struct Tables<T: Txn, const LEN: usize> {
     txn: T,
-    rows: T::Table<u64, &'static Record>,
+    rows: T::Table<u64, &'static [u8; LEN]>,
     /// Opened on first use, so that a transaction without it does not pay for it.
     index: Option<T::Table<(u64, u64), ()>>,
 }
 
-impl<T: Txn> Tables<T> {
+impl<T: Txn, const LEN: usize> Tables<T, LEN> {
     fn new(txn: T) -> Result<Self> {
-        Ok(Self { txn, rows: txn.open(ROWS)?, index: None })
+        Ok(Self { txn, rows: txn.open(TableDefinition::new("t"))?, index: None })
     }
 
     fn index(&mut self) -> Result<&mut T::Table<(u64, u64), ()>> {
@@ -125,7 +132,7 @@ impl<T: Txn> Tables<T> {
     }
 }
 
-impl Tables<&WriteTransaction> {
+impl<const LEN: usize> Tables<&WriteTransaction, LEN> {
     fn append_entries(&mut self, entries: &[(u64, u64)]) -> Result<()> {
         let mut end = self.index()?.upper_bound_mut(Bound::<(u64, u64)>::Unbounded)?;
         for entry in entries {
@@ -135,7 +142,7 @@ impl Tables<&WriteTransaction> {
     }
 }
 
-impl<T: Txn> KvReader for Tables<T> {
+impl<T: Txn, const LEN: usize> KvReader for Tables<T, LEN> {
     fn record(&mut self, id: u64, visit: impl FnOnce(&[u8])) -> Result<()> {
         if let Some(record) = self.rows.get(id)? {
             visit(record.value());
@@ -165,13 +172,13 @@ impl<T: Txn> KvReader for Tables<T> {
     }
 }
 
-impl KvWriter for Tables<&WriteTransaction> {
+impl<const LEN: usize> KvWriter for Tables<&WriteTransaction, LEN> {
     fn add_record(&mut self, id: u64, record: &Record) -> Result<bool> {
-        Ok(self.rows.insert(id, record)?.is_none())
+        Ok(self.rows.insert(id, fixed(record))?.is_none())
     }
 
     fn put_record(&mut self, id: u64, record: &Record) -> Result<()> {
-        self.rows.insert(id, record)?;
+        self.rows.insert(id, fixed(record))?;
         Ok(())
     }
 

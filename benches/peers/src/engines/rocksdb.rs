@@ -13,11 +13,13 @@ use rocksdb::{
 
 use super::kv::{self, KvReader, KvWriter, Record};
 use crate::data::{self, OwnedRow};
-use crate::engine::{CACHE_BYTES, Connection, Durability, Engine, Writer};
+use crate::engine::{Connection, Durability, Engine, Mode, Setup, Writer};
 
 const ROWS: &str = "t";
 const INDEX: &str = "by_k";
 const BLOCK_BYTES: usize = 4096;
+/// For the cache and for the write buffers under the cap, since RocksDB keeps its indexes and filters besides.
+const CAPPED_BYTES: usize = 48 << 20;
 
 pub struct Rocks {
     dir: PathBuf,
@@ -25,12 +27,14 @@ pub struct Rocks {
     /// `None` only within `as_plain_db`.
     db: Option<TransactionDB>,
     durability: Durability,
+    wide: bool,
 }
 
-fn options() -> Options {
+fn options(setup: Setup) -> Options {
+    let cache_bytes = if setup.is_capped() { CAPPED_BYTES } else { setup.cache_bytes() };
     let mut table = BlockBasedOptions::default();
     table.set_block_size(BLOCK_BYTES);
-    table.set_block_cache(&Cache::new_hyper_clock_cache(CACHE_BYTES, BLOCK_BYTES));
+    table.set_block_cache(&Cache::new_hyper_clock_cache(cache_bytes, BLOCK_BYTES));
     table.set_bloom_filter(10.0, false);
     let mut options = Options::default();
     options.create_if_missing(true);
@@ -39,6 +43,11 @@ fn options() -> Options {
     options.set_block_based_table_factory(&table);
     options.set_memtable_whole_key_filtering(true);
     options.set_memtable_prefix_bloom_ratio(0.02);
+    options.set_advise_random_on_open(setup.mode != Mode::ColdScan);
+    if setup.is_capped() {
+        options.set_db_write_buffer_size(CAPPED_BYTES);
+        options.set_write_buffer_size(CAPPED_BYTES / 2);
+    }
     options
 }
 
@@ -47,7 +56,7 @@ impl Rocks {
         [ROWS, INDEX].map(|name| ColumnFamilyDescriptor::new(name, self.options.clone()))
     }
 
-    fn open(&mut self) -> Result<()> {
+    fn start(&mut self) -> Result<()> {
         let locking = TransactionDBOptions::new();
         self.db = Some(TransactionDB::open_cf_descriptors(&self.options, &locking, &self.dir, self.families())?);
         Ok(())
@@ -57,7 +66,7 @@ impl Rocks {
     fn as_plain_db(&mut self, work: impl FnOnce(&Self, &DB) -> Result<()>) -> Result<()> {
         self.db = None;
         work(self, &DB::open_cf_descriptors(&self.options, &self.dir, self.families())?)?;
-        self.open()
+        self.start()
     }
 
     fn ingest_entries(&self, db: &DB, entries: Vec<(u64, u64)>) -> Result<()> {
@@ -89,17 +98,18 @@ fn handle(family: Option<&ColumnFamily>) -> Result<&ColumnFamily> {
 impl Engine for Rocks {
     type Connection<'e> = Client<'e>;
 
-    fn create(dir: &Path) -> Result<Self> {
-        let mut rocks = Self { dir: dir.to_owned(), options: options(), db: None, durability: Durability::Synced };
-        rocks.open()?;
+    fn open(dir: &Path, setup: Setup) -> Result<Self> {
+        let (options, wide) = (options(setup), setup.is_wide());
+        let mut rocks = Self { dir: dir.to_owned(), options, db: None, durability: Durability::Synced, wide };
+        rocks.start()?;
         Ok(rocks)
     }
 
     fn load(&mut self, rows: u64) -> Result<()> {
-        let records = data::loaded_rows(rows).map(|row| (kv::row_key(row.id), kv::record(row.as_row())));
+        let records = kv::loaded_records(rows, self.wide).map(|(id, record)| (kv::row_key(id), record));
         self.as_plain_db(|rocks, db| {
             rocks.ingest(db, ROWS, records)?;
-            rocks.ingest_entries(db, data::loaded_entries(rows))
+            rocks.ingest_entries(db, data::loaded_entries(rows, rocks.wide))
         })
     }
 

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use rowlock::{
-    Alteration, BuildOptions, Commit, Db, IndexDef, IndexHandle, Isolation, Scan, Snapshot, TableDef, TableHandle, Txn,
-    TxnOptions, Type,
+    Alteration, BuildOptions, Commit, Db, IndexDef, IndexHandle, Isolation, Scan, Snapshot, Switch, TableDef,
+    TableHandle, Txn, TxnOptions, Type,
 };
 
 use crate::data::{self, OwnedRow, Payload, Row};
-use crate::engine::{CACHE_BYTES, Connection, Durability, Engine, PIPELINE_DEPTH, Reader, Turnover, Writer};
+use crate::engine::{Connection, Durability, Engine, PIPELINE_DEPTH, Reader, Setup, Turnover, Variant, Writer};
 
 // The columns, by position.
 const ID: usize = 0;
@@ -37,29 +37,43 @@ pub struct Rowlock {
     table: TableHandle,
     by_k: IndexHandle,
     durability: Durability,
+    wide: bool,
+}
+
+fn definition(wide: bool) -> TableDef {
+    let table = TableDef::new("t").column("id", Type::U64).column("k", Type::U64).column("payload", Type::BYTES);
+    let table = if wide { table.column("k2", Type::U64).column("k3", Type::U64) } else { table };
+    data::indexed_columns(wide).fold(table.primary_key(["id"]), |table, (k, _)| table.index(format!("by_{k}"), [k]))
+}
+
+fn wide_values(row: Row<'_>) -> (u64, u64, &[u8], u64, u64) {
+    let [k2, k3] = data::extra_keys(row.id);
+    (row.id, row.k, row.payload, k2, k3)
 }
 
 impl Engine for Rowlock {
     type Connection<'e> = Client<'e>;
 
-    fn create(dir: &Path) -> Result<Self> {
-        let db = Db::builder().pool_size(CACHE_BYTES).open_or_create(dir)?;
-        let table = db.create_table(
-            TableDef::new("t")
-                .column("id", Type::U64)
-                .column("k", Type::U64)
-                .column("payload", Type::BYTES)
-                .primary_key(["id"])
-                .index("by_k", ["k"]),
-        )?;
+    fn open(dir: &Path, setup: Setup) -> Result<Self> {
+        let builder = Db::builder().pool_size(setup.cache_bytes()).declare(definition(setup.is_wide()));
+        let builder = match setup.variant {
+            None => builder,
+            Some(Variant::NoChangeBuffer) => builder.change_buffer(Switch::Off),
+            Some(Variant::NoAdaptiveHash) => builder.adaptive_hash(Switch::Off),
+        };
+        let db = builder.open_or_create(dir)?;
+        let table = db.table("t")?;
         let by_k = table.index("by_k")?;
-        Ok(Self { db, table, by_k, durability: Durability::Synced })
+        Ok(Self { db, table, by_k, durability: Durability::Synced, wide: setup.is_wide() })
     }
 
     fn load(&mut self, rows: u64) -> Result<()> {
         self.db.write(|txn| {
             let mut loader = self.table.loader(txn, &BuildOptions::new())?;
-            data::loaded_rows(rows).try_for_each(|row| loader.push((row.id, row.k, &row.payload[..])))?;
+            data::loaded_rows(rows).try_for_each(|row| match self.wide {
+                true => loader.push(wide_values(row.as_row())),
+                false => loader.push((row.id, row.k, &row.payload[..])),
+            })?;
             loader.finish()
         })?;
         Ok(())
@@ -97,6 +111,7 @@ impl Engine for Rowlock {
 
     fn catch_up(&self) -> Result<()> {
         self.db.purge()?;
+        self.db.merge_changes()?;
         Ok(())
     }
 
@@ -215,9 +230,11 @@ impl<R: rowlock::Reader> Reader for View<'_, R> {
     }
 
     fn scan_index(&mut self, mut visit: impl FnMut(u64, u64)) -> Result<()> {
-        let mut scan = self.engine.by_k.scan(self.source).columns(["id", "k"]);
-        while let Some(entry) = scan.next_ref()? {
-            visit(entry.get::<u64>(K)?, entry.get::<u64>(ID)?);
+        for (k, tag) in data::indexed_columns(self.engine.wide) {
+            let mut scan = self.engine.table.index(&format!("by_{k}"))?.scan(self.source).columns(["id", k]);
+            while let Some(entry) = scan.next_ref()? {
+                visit(entry.get::<u64>(k)? | tag, entry.get::<u64>(ID)?);
+            }
         }
         Ok(())
     }
@@ -231,6 +248,11 @@ impl Writer for View<'_, Txn> {
 
     fn insert(&mut self, row: Row<'_>) -> Result<()> {
         self.engine.table.insert(self.source, (row.id, row.k, &row.payload[..]))?;
+        Ok(())
+    }
+
+    fn insert_wide(&mut self, row: Row<'_>) -> Result<()> {
+        self.engine.table.insert(self.source, wide_values(row))?;
         Ok(())
     }
 

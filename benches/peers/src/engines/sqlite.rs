@@ -8,13 +8,17 @@ use anyhow::{Result, ensure};
 use rusqlite::Params;
 
 use crate::data::{self, OwnedRow, Payload, Row};
-use crate::engine::{CACHE_BYTES, Connection, Durability, Engine, Reader, Writer};
+use crate::engine::{Connection, Durability, Engine, Mode, Reader, Setup, Writer};
 
-const CREATE_TABLE: &str = "CREATE TABLE t (id INTEGER PRIMARY KEY, k INTEGER NOT NULL, payload BLOB NOT NULL)";
-const CREATE_INDEX: &str = "CREATE INDEX by_k ON t (k)";
+const MAP_BYTES: i64 = 2 << 30;
+const COLUMNS: &str = "id INTEGER PRIMARY KEY, k INTEGER NOT NULL, payload BLOB NOT NULL";
+const EXTRA_COLUMNS: &str = ", k2 INTEGER NOT NULL, k3 INTEGER NOT NULL";
+const CREATE_INDEX: &str = "CREATE INDEX IF NOT EXISTS by_# ON t (#)";
+const DROP_INDEX: &str = "DROP INDEX by_#";
 
 pub struct Sqlite {
     path: PathBuf,
+    setup: Setup,
     durability: Durability,
     /// Stays open, since closing the last connection checkpoints and deletes the WAL.
     admin: rusqlite::Connection,
@@ -22,7 +26,7 @@ pub struct Sqlite {
     writer: Mutex<()>,
 }
 
-fn open(path: &Path, durability: Durability) -> Result<rusqlite::Connection> {
+fn open(path: &Path, setup: Setup, durability: Durability) -> Result<rusqlite::Connection> {
     let sql = rusqlite::Connection::open(path)?;
     let synchronous = match durability {
         Durability::Synced => "FULL",
@@ -31,36 +35,49 @@ fn open(path: &Path, durability: Durability) -> Result<rusqlite::Connection> {
     sql.busy_timeout(Duration::from_secs(60))?;
     sql.pragma_update(None, "journal_mode", "WAL")?;
     sql.pragma_update(None, "synchronous", synchronous)?;
-    sql.pragma_update(None, "mmap_size", CACHE_BYTES as i64)?;
-    sql.pragma_update(None, "cache_size", -(CACHE_BYTES as i64 / 1024))?;
+    // Under the cap, the OS would read far around each page that a map misses.
+    sql.pragma_update(None, "mmap_size", if setup.mode == Mode::ColdRandom { 0 } else { MAP_BYTES })?;
+    sql.pragma_update(None, "cache_size", -(setup.cache_bytes() as i64 / 1024))?;
     Ok(sql)
+}
+
+impl Sqlite {
+    /// Runs `sql` for each indexed column, whose name stands for `#`.
+    fn for_each_index(&self, sql: &str) -> Result<()> {
+        let mut columns = data::indexed_columns(self.setup.is_wide());
+        Ok(columns.try_for_each(|(column, _)| self.admin.execute_batch(&sql.replace('#', column)))?)
+    }
 }
 
 impl Engine for Sqlite {
     type Connection<'e> = Client<'e>;
 
-    fn create(dir: &Path) -> Result<Self> {
+    fn open(dir: &Path, setup: Setup) -> Result<Self> {
         let (path, durability) = (dir.join("data"), Durability::Synced);
-        let admin = open(&path, durability)?;
-        admin.execute_batch(&format!("{CREATE_TABLE}; {CREATE_INDEX}"))?;
-        Ok(Self { path, durability, admin, writer: Mutex::new(()) })
+        let admin = open(&path, setup, durability)?;
+        let extra = if setup.is_wide() { EXTRA_COLUMNS } else { "" };
+        admin.execute_batch(&format!("CREATE TABLE IF NOT EXISTS t ({COLUMNS}{extra})"))?;
+        let mut sqlite = Self { path, setup, durability, admin, writer: Mutex::new(()) };
+        sqlite.build_index()?;
+        Ok(sqlite)
     }
 
     /// Loads without a journal, and builds the index afterwards from a sort.
     fn load(&mut self, rows: u64) -> Result<()> {
-        self.admin.execute_batch("PRAGMA journal_mode = OFF; BEGIN; DROP INDEX by_k")?;
-        data::loaded_rows(rows).try_for_each(|row| Statements(&self.admin).insert(row.as_row()))?;
-        self.admin
-            .execute_batch(&format!("{CREATE_INDEX}; COMMIT; PRAGMA journal_mode = WAL; PRAGMA shrink_memory"))?;
-        Ok(())
+        self.admin.execute_batch("PRAGMA journal_mode = OFF; BEGIN")?;
+        self.drop_index()?;
+        let insert = if self.setup.is_wide() { Statements::insert_wide } else { Statements::insert };
+        data::loaded_rows(rows).try_for_each(|row| insert(&mut Statements(&self.admin, self.setup), row.as_row()))?;
+        self.build_index()?;
+        Ok(self.admin.execute_batch("COMMIT; PRAGMA journal_mode = WAL; PRAGMA shrink_memory")?)
     }
 
     fn drop_index(&mut self) -> Result<()> {
-        Ok(self.admin.execute_batch("DROP INDEX by_k")?)
+        self.for_each_index(DROP_INDEX)
     }
 
     fn build_index(&mut self) -> Result<()> {
-        Ok(self.admin.execute_batch(CREATE_INDEX)?)
+        self.for_each_index(CREATE_INDEX)
     }
 
     fn is_log(name: &str) -> bool {
@@ -73,7 +90,7 @@ impl Engine for Sqlite {
     }
 
     fn connect(&self) -> Result<Client<'_>> {
-        Ok(Client { sql: open(&self.path, self.durability)?, writer: &self.writer })
+        Ok(Client { sql: open(&self.path, self.setup, self.durability)?, setup: self.setup, writer: &self.writer })
     }
 
     /// Writes a page first: a checkpoint with none to copy would not sync what unsynced checkpoints have left.
@@ -87,12 +104,13 @@ impl Engine for Sqlite {
 
 pub struct Client<'e> {
     sql: rusqlite::Connection,
+    setup: Setup,
     writer: &'e Mutex<()>,
 }
 
 impl Client<'_> {
     fn transaction(&self, begin: &str, body: impl FnOnce(&mut Statements<'_>) -> Result<()>) -> Result<()> {
-        let mut statements = Statements(&self.sql);
+        let mut statements = Statements(&self.sql, self.setup);
         statements.execute(begin, ())?;
         let outcome = body(&mut statements);
         let ended = statements.execute(if outcome.is_ok() { "COMMIT" } else { "ROLLBACK" }, ());
@@ -115,7 +133,7 @@ impl Connection for Client<'_> {
 }
 
 /// Ids and `k`s are below 2^63, so they keep their value and order as SQLite's signed integers.
-pub struct Statements<'t>(&'t rusqlite::Connection);
+pub struct Statements<'t>(&'t rusqlite::Connection, Setup);
 
 impl Statements<'_> {
     fn execute(&self, sql: &str, params: impl Params) -> Result<()> {
@@ -151,26 +169,28 @@ fn row<'r>(found: &'r rusqlite::Row<'_>) -> Result<Row<'r>> {
 
 impl Reader for Statements<'_> {
     fn get(&mut self, id: u64, visit: impl FnOnce(Row<'_>)) -> Result<()> {
-        self.first_row("SELECT * FROM t WHERE id = ?", id, visit)
+        self.first_row("SELECT id, k, payload FROM t WHERE id = ?", id, visit)
     }
 
     fn get_by_k(&mut self, k: u64, visit: impl FnOnce(Row<'_>)) -> Result<()> {
-        self.first_row("SELECT * FROM t WHERE k = ?", k, visit)
+        self.first_row("SELECT id, k, payload FROM t WHERE k = ?", k, visit)
     }
 
     fn range(&mut self, first: u64, limit: usize, visit: impl FnMut(Row<'_>)) -> Result<()> {
-        self.rows("SELECT * FROM t WHERE id >= ? ORDER BY id", [first as i64], limit, visit)
+        self.rows("SELECT id, k, payload FROM t WHERE id >= ? ORDER BY id", [first as i64], limit, visit)
     }
 
     fn scan(&mut self, visit: impl FnMut(Row<'_>)) -> Result<()> {
-        self.rows("SELECT * FROM t ORDER BY id", (), usize::MAX, visit)
+        self.rows("SELECT id, k, payload FROM t ORDER BY id", (), usize::MAX, visit)
     }
 
     fn scan_index(&mut self, mut visit: impl FnMut(u64, u64)) -> Result<()> {
-        let mut statement = self.0.prepare_cached("SELECT k, id FROM t INDEXED BY by_k ORDER BY k, id")?;
-        let mut entries = statement.query(())?;
-        while let Some(entry) = entries.next()? {
-            visit(integer(entry, 0)?, integer(entry, 1)?);
+        for (k, tag) in data::indexed_columns(self.1.is_wide()) {
+            let mut statement = self.0.prepare(&format!("SELECT {k}, id FROM t INDEXED BY by_{k} ORDER BY {k}, id"))?;
+            let mut entries = statement.query(())?;
+            while let Some(entry) = entries.next()? {
+                visit(integer(entry, 0)? | tag, integer(entry, 1)?);
+            }
         }
         Ok(())
     }
@@ -185,6 +205,11 @@ impl Writer for Statements<'_> {
 
     fn insert(&mut self, row: Row<'_>) -> Result<()> {
         self.execute("INSERT INTO t VALUES (?, ?, ?)", (row.id as i64, row.k as i64, &row.payload[..]))
+    }
+
+    fn insert_wide(&mut self, row: Row<'_>) -> Result<()> {
+        let [k2, k3] = data::extra_keys(row.id).map(|key| key as i64);
+        self.execute("INSERT INTO t VALUES (?, ?, ?, ?, ?)", (row.id as i64, row.k as i64, &row.payload[..], k2, k3))
     }
 
     fn set_k(&mut self, old: Row<'_>, k: u64) -> Result<()> {

@@ -3,7 +3,7 @@ use anyhow::Result;
 use super::kv::{self, KvWriter};
 use super::redb::Redb;
 use crate::data::{OwnedRow, Row};
-use crate::engine::{Connection, Engine, Writer};
+use crate::engine::{Connection, Engine, Setup, Writer};
 use crate::workloads::audit::{self, Tally};
 
 type Tables<'t> = <&'static Redb as Connection>::Writer<'t>;
@@ -11,7 +11,7 @@ type Tables<'t> = <&'static Redb as Connection>::Writer<'t>;
 /// Verifies a table after `change`, which is believed to have changed one payload.
 fn verify_after(change: impl Fn(&mut Tables<'_>, Row<'_>) -> Result<()>) -> Result<()> {
     let dir = tempfile::tempdir()?;
-    let mut engine = Redb::create(dir.path())?;
+    let mut engine: Redb = Redb::open(dir.path(), Setup::default())?;
     engine.load(100)?;
     engine.connect()?.write(|tables| change(tables, OwnedRow::new(7).as_row()))?;
     let mut expected = Tally::of_new_rows(0..100);

@@ -47,8 +47,16 @@ impl Digest {
 }
 
 pub fn verify(engine: &impl Engine, expected: Tally) -> Result<()> {
+    verify_table(engine, expected, false)
+}
+
+pub fn verify_wide(engine: &impl Engine, expected: Tally) -> Result<()> {
+    verify_table(engine, expected, true)
+}
+
+fn verify_table(engine: &impl Engine, expected: Tally, wide: bool) -> Result<()> {
     engine.connect()?.read(|reader| {
-        let (tally, wanted) = scan_rows(reader)?;
+        let (tally, wanted) = scan_rows(reader, wide)?;
         ensure!(tally == expected, "the table holds {tally:?}, but the commits add up to {expected:?}");
         let entries = scan_index(reader)?;
         ensure!(entries == wanted, "the index holds {entries:?}, but the rows call for {wanted:?}");
@@ -57,7 +65,7 @@ pub fn verify(engine: &impl Engine, expected: Tally) -> Result<()> {
 }
 
 /// Gives the table's tally, and the entries that its index should hold.
-fn scan_rows(reader: &mut impl Reader) -> Result<(Tally, Digest)> {
+fn scan_rows(reader: &mut impl Reader, wide: bool) -> Result<(Tally, Digest)> {
     let (mut tally, mut entries) = (Tally::default(), Digest::default());
     let (mut previous, mut wrong) = (None, None::<OwnedRow>);
     reader.scan(|row| {
@@ -66,7 +74,7 @@ fn scan_rows(reader: &mut impl Reader) -> Result<(Tally, Digest)> {
         }
         previous = Some(row.id);
         tally.add(row);
-        entries.add_entry(row.k, row.id);
+        data::index_keys(row.id, row.k, wide).for_each(|key| entries.add_entry(key, row.id));
     })?;
     ensure!(wrong.is_none(), "a row is damaged or out of order: {wrong:?}");
     Ok((tally, entries))

@@ -6,19 +6,19 @@ use anyhow::Result;
 
 use super::audit::{self, Tally};
 use crate::data::OwnedRow;
-use crate::engine::{Connection, Engine, Turnover, Writer};
+use crate::engine::{Connection, Engine, Mode, Turnover, Writer};
 use crate::measurement::Figures;
 use crate::options::Options;
 use crate::random::mix;
 use crate::scratch::DataDir;
 
-const ROWS_PER_COMMIT: usize = 1000;
+pub const ROWS_PER_COMMIT: usize = 1000;
 
 pub fn run<E: Engine>(options: &Options) -> Result<Figures> {
     // Half the size of the loaded table: a million by default. Ids fit SQLite's signed integers.
     let rows: Vec<_> = (0..options.rows / 2).map(|n| OwnedRow::new(mix(n) >> 1)).collect();
     let dir = DataDir::create(&options.dir, "empty")?;
-    let engine = E::create(dir.path())?;
+    let engine = E::open(dir.path(), options.setup(Mode::Warm))?;
     let figures = time(&engine, &rows)?;
     audit::verify(&engine, Tally::of_new_rows(rows.iter().map(|row| row.id)))?;
     Ok(figures)

@@ -2,6 +2,7 @@
 
 pub mod audit;
 mod bulk;
+mod cold;
 mod crew;
 mod insert;
 mod queue;
@@ -15,12 +16,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use self::audit::Tally;
+pub use self::cold::Cold;
 use self::read::Read;
 use self::write::{Disk, Transaction, Write};
-use crate::engine::Engine;
+use crate::cgroup;
+use crate::engine::{Engine, Mode};
+use crate::engines::ROCKSDB;
 use crate::lazy::on_first_use;
 use crate::measurement::{Figures, Measurement};
-use crate::options::Options;
+use crate::options::{Options, Role};
 use crate::scratch::DataDir;
 
 pub struct Workload {
@@ -28,9 +32,15 @@ pub struct Workload {
     /// The least ratio to the best peer that is acceptable, and the ratio to aim for.
     pub floor: f64,
     pub goal: f64,
-    /// The peer that the ratio is to, if that is not the best.
-    pub against: Option<&'static str>,
+    /// The peers that the ratio is to the best of.
+    pub against: fn(&str) -> bool,
     kind: Kind,
+}
+
+impl Workload {
+    pub fn cold(&self) -> Option<Cold> {
+        if let Kind::Cold(cold) = self.kind { Some(cold) } else { None }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -41,10 +51,11 @@ enum Kind {
     LoadSorted,
     IndexBuild,
     Queue { threads: usize },
+    Cold(Cold),
 }
 
 const fn workload(name: &'static str, kind: Kind, floor: f64, goal: f64) -> Workload {
-    Workload { name, floor, goal, against: None, kind }
+    Workload { name, floor, goal, against: |_| true, kind }
 }
 
 const fn read(read: Read, threads: usize) -> Kind {
@@ -76,28 +87,42 @@ pub const WORKLOADS: &[Workload] = &[
     workload("oltp_rw_16_slow", write(Transaction::Oltp, 16, Disk::Slow), 1.0, 2.0),
     workload("queue_16", Kind::Queue { threads: 16 }, 1.0, 3.0),
     workload("load_sorted", Kind::LoadSorted, 0.5, 1.0),
-    Workload { against: Some("sqlite"), ..workload("index_build", Kind::IndexBuild, 1.0, 2.0) },
+    Workload { against: |peer| peer == "sqlite", ..workload("index_build", Kind::IndexBuild, 1.0, 2.0) },
+    workload("get_cold", Kind::Cold(Cold::Get), 0.7, 1.0),
+    workload("get_many_cold", Kind::Cold(Cold::GetMany), 1.25, 2.0),
+    workload("scan_cold", Kind::Cold(Cold::Scan), 0.8, 1.0),
+    Workload { against: |peer| peer != ROCKSDB, ..workload("insert_cold", Kind::Cold(Cold::Insert), 3.0, 10.0) },
 ];
 
-/// Runs the chosen workloads on one engine, and prints each measurement as a line of JSON.
-pub fn run_all<E: Engine>(engine: &str, options: &Options) -> Result<()> {
+/// Does the job of one engine's process, and prints each measurement as a line of JSON. `Wide` holds the wide table.
+pub fn run_all<E: Engine, Wide: Engine>(options: &Options) -> Result<()> {
     let mut loaded = None;
-    for workload in &options.workloads {
-        let figures = run::<E>(workload.kind, &mut loaded, options).with_context(|| workload.name)?;
-        let measurement = Measurement::new(workload.name, engine, figures);
-        println!("{}", serde_json::to_string(&measurement)?);
+    let mut measure = |workload: &Workload| {
+        let figures = run::<E, Wide>(workload.kind, &mut loaded, options).with_context(|| workload.name)?;
+        println!("{}", serde_json::to_string(&Measurement::new(workload.name, options.engine().name, figures))?);
+        Ok(())
+    };
+    match options.role {
+        Role::LoadCold => cold::load::<Wide>(options),
+        Role::RunCold(workload) => {
+            cgroup::join(options.cgroup.as_deref().context("no cgroup was named")?)?;
+            measure(workload)
+        }
+        _ => options.workloads.iter().copied().filter(|workload| workload.cold().is_none()).try_for_each(measure),
     }
-    Ok(())
 }
 
-fn run<E: Engine>(kind: Kind, loaded: &mut Option<Loaded<E>>, options: &Options) -> Result<Figures> {
+fn run<E: Engine, Wide: Engine>(kind: Kind, loaded: &mut Option<Loaded<E>>, options: &Options) -> Result<Figures> {
     match kind {
-        Kind::Read { read, threads } => read.run(&Loaded::prepare(loaded, options)?.engine, threads, options),
+        Kind::Read { read, threads } => {
+            read.run(&Loaded::prepare(loaded, options)?.engine, threads, options.rows, options.read_time)
+        }
         Kind::Write(write) => write.run(Loaded::prepare(loaded, options)?, options),
         Kind::InsertRandom => insert::run::<E>(options),
         Kind::LoadSorted => bulk::load_sorted::<E>(options),
         Kind::IndexBuild => bulk::index_build::<E>(options),
         Kind::Queue { threads } => queue::run::<E>(threads, options),
+        Kind::Cold(cold) => cold.run::<Wide>(options),
     }
 }
 
@@ -117,7 +142,7 @@ impl<E: Engine> Loaded<E> {
     /// Also gives how long the load itself took.
     fn load(name: &str, options: &Options) -> Result<(Self, Duration)> {
         let dir = DataDir::create(&options.dir, name)?;
-        let mut engine = E::create(dir.path())?;
+        let mut engine = E::open(dir.path(), options.setup(Mode::Warm))?;
         let start = Instant::now();
         engine.load(options.rows)?;
         engine.catch_up()?;

@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use super::audit::{self, Tally};
 use super::crew::{Crew, LEAD_IN_DIVISOR, Worker};
 use crate::data::OwnedRow;
-use crate::engine::{Connection, Engine, Turnover, Writer};
+use crate::engine::{Connection, Engine, Mode, Turnover, Writer};
 use crate::measurement::Figures;
 use crate::options::Options;
 use crate::scratch::DataDir;
@@ -21,7 +21,7 @@ const BACKLOG: u64 = 1000;
 
 pub fn run<E: Engine>(threads: usize, options: &Options) -> Result<Figures> {
     let dir = DataDir::create(&options.dir, "queue")?;
-    let mut engine = E::create(dir.path())?;
+    let mut engine = E::open(dir.path(), options.setup(Mode::Warm))?;
     engine.load(BACKLOG)?;
     let queue = Queue { next_id: AtomicU64::new(BACKLOG), ledger: Mutex::default() };
     let figures = queue.time(&engine, threads, options.write_time)?;

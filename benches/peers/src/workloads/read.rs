@@ -2,6 +2,7 @@
 
 use std::array;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
@@ -10,7 +11,6 @@ use super::crew::{Crew, LEAD_IN_DIVISOR, Worker};
 use crate::data::{self, Row};
 use crate::engine::{Connection, Engine, Reader};
 use crate::measurement::Figures;
-use crate::options::Options;
 use crate::random::scrambled_zipf;
 
 /// Reads in one step, and so in one snapshot.
@@ -32,9 +32,8 @@ pub enum Read {
 }
 
 impl Read {
-    pub fn run<E: Engine>(self, engine: &E, threads: usize, options: &Options) -> Result<Figures> {
-        let rows = options.rows;
-        let timer = Timer { crew: Crew::new(engine, threads, self as u64)?, options };
+    pub fn run<E: Engine>(self, engine: &E, threads: usize, rows: u64, duration: Duration) -> Result<Figures> {
+        let timer = Timer { crew: Crew::new(engine, threads, self as u64)?, duration };
         match self {
             Self::Uniform => timer.batches(|rng| uniform(rng, rows), |reader, ids| each(ids, |id| get(reader, id))),
             Self::Zipf => {
@@ -58,7 +57,7 @@ impl Read {
 
 struct Timer<'e, E: Engine> {
     crew: Crew<'e, E>,
-    options: &'e Options,
+    duration: Duration,
 }
 
 type ReaderOf<'e, 't, E> = <<E as Engine>::Connection<'e> as Connection>::Reader<'t>;
@@ -81,9 +80,8 @@ impl<'e, E: Engine> Timer<'e, E> {
         operations_per_step: u64,
         step: impl Fn(&mut Worker<E::Connection<'e>>) -> Result<()> + Sync,
     ) -> Result<Figures> {
-        let duration = self.options.read_time;
-        self.crew.run_for(duration / LEAD_IN_DIVISOR, &step)?;
-        let span = self.crew.run_for(duration, &step)?;
+        self.crew.run_for(self.duration / LEAD_IN_DIVISOR, &step)?;
+        let span = self.crew.run_for(self.duration, &step)?;
         Ok(Figures::new(span.steps.len() as u64 * operations_per_step, span.elapsed))
     }
 }
@@ -128,7 +126,7 @@ pub fn range(reader: &mut impl Reader, first: u64) -> Result<()> {
     expected.ends_at(first + RANGE_ROWS)
 }
 
-fn scan(reader: &mut impl Reader, rows: u64) -> Result<()> {
+pub fn scan(reader: &mut impl Reader, rows: u64) -> Result<()> {
     let mut expected = Consecutive::from(0);
     reader.scan(|row| expected.check(row))?;
     expected.ends_at(rows)

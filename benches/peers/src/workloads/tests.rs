@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{WORKLOADS, run};
+use super::{Cold, WORKLOADS, cold, run};
 use crate::data::OwnedRow;
-use crate::engine::{Connection, Durability, Engine, Turnover, Writer};
-use crate::engines::redb::Redb;
+use crate::engine::{Connection, Durability, Engine, Setup, Turnover, Writer};
+use crate::engines::redb::{Redb, WideRedb};
 use crate::measurement::Figures;
 use crate::options::Options;
 
@@ -22,8 +22,8 @@ struct Recycling {
 impl Engine for Recycling {
     type Connection<'e> = &'e Redb;
 
-    fn create(dir: &Path) -> Result<Self> {
-        Ok(Self { inner: Redb::create(dir)?, looks: Cell::new(0) })
+    fn open(dir: &Path, setup: Setup) -> Result<Self> {
+        Ok(Self { inner: Redb::open(dir, setup)?, looks: Cell::new(0) })
     }
 
     fn load(&mut self, rows: u64) -> Result<()> {
@@ -66,7 +66,7 @@ fn run_briefly(name: &str, warm_up: bool, until_recycled: bool) -> Result<(Figur
         Options { rows: 1000, write_time: Duration::ZERO, warm_up, until_recycled, dir, ..Options::default() };
     let kind = WORKLOADS.iter().find(|workload| workload.name == name).unwrap().kind;
     let mut loaded = None;
-    let figures = run::<Recycling>(kind, &mut loaded, &options)?;
+    let figures = run::<Recycling, Recycling>(kind, &mut loaded, &options)?;
     Ok((figures, loaded.unwrap().engine.turnover().unwrap().log_segments_recycled))
 }
 
@@ -87,6 +87,17 @@ fn the_long_form_recycles_the_log_within_the_timed_span() {
 fn a_slow_workload_refuses_to_run_without_the_wrapper() {
     let error = run_briefly("commit_16_slow", false, false).err().unwrap().to_string();
     assert!(error.ends_with("is not preloaded"), "{error}");
+}
+
+#[test]
+fn the_cold_workloads_run_on_a_table_that_was_loaded_earlier() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (dir, cold_read_time, cold_write_time) = (scratch.path().to_owned(), Duration::ZERO, Duration::ZERO);
+    let options = Options { cold_rows: 1000, cold_read_time, cold_write_time, dir, ..Options::default() };
+    cold::load::<WideRedb>(&options).unwrap();
+    for workload in [Cold::Get, Cold::GetMany, Cold::Scan, Cold::Insert] {
+        assert!(workload.run::<WideRedb>(&options).unwrap().operations >= 100);
+    }
 }
 
 #[test]
