@@ -101,7 +101,8 @@ impl<'a> Load<'a> {
     pub fn start(engine: &'a Engine, old: Arc<Table>, options: BuildOptions) -> Result<Load<'a>> {
         let table = Arc::new(old.detached(&engine.system.store)?);
         let rows = engine.start_tree(&table, PRIMARY, &options)?;
-        let entries = Entries { sorter: Sorter::new(&engine.system.store, options.sort_memory), key: Vec::new() };
+        let store = &engine.system.store;
+        let entries = Entries { sorter: Sorter::new(store, options.sort_bytes(store)), key: Vec::new() };
         // In place of a sequence number, so that these rows' versions differ from those of the table's earlier loads.
         let load_number = table.rows().id.0;
         let stamps = [false, true].map(|spilled| {

@@ -124,7 +124,8 @@ impl<'a> IndexBuild<'a> {
     /// Moves the tree to the latest view, and returns how many rows had changed.
     fn catch_up(&mut self) -> Result<u64> {
         let (engine, store) = (self.source.engine, &self.source.engine.system.store);
-        let (after, mut sorter) = (engine.system.registry.latest_view(), Sorter::new(store, self.options.sort_memory));
+        let (after, mut sorter) =
+            (engine.system.registry.latest_view(), Sorter::new(store, self.options.sort_bytes(store)));
         self.feed.read(engine, self.source.table.rows(), (&self.view, &after), |key| sorter.push(key, &[]))?;
         let before = std::mem::replace(&mut self.view, after);
         if sorter.count() == 0 {
@@ -196,7 +197,7 @@ impl<'a> Source<'a> {
         let estimate = table.rows().estimate(store, &KeyRange::default())?;
         let mut meter = options.progress.start(Task::Read, table.schema.name(), Some(estimate))?;
         let (mut sorter, mut walk, mut key) =
-            (Sorter::new(store, options.sort_memory), Walk::new(PRIMARY), KeyBuf::new());
+            (Sorter::new(store, options.sort_bytes(store)), Walk::new(PRIMARY), KeyBuf::new());
         walk.project(table, self.row.extras.projection.clone());
         while walk.advance_quickly(view)
             || store.health.readable().and_then(|()| walk.advance(&sight, table, Want::Rows))?

@@ -3,21 +3,19 @@
 use crate::base::error::{Error, Result};
 use crate::base::limits::MIN_SORT_BYTES;
 use crate::base::progress::OnProgress;
+use crate::storage::file::PAGE_SIZE;
+use crate::storage::store::Store;
 use crate::table::open_table::PRIMARY;
 
+const LARGEST_DEFAULT_SORT: usize = 64 << 20;
+
 /// How to build an index, or to load a table.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct BuildOptions {
-    pub(crate) sort_memory: usize,
+    sort_memory: Option<usize>,
     fill_percent: Option<u8>,
     pub(crate) progress: OnProgress,
-}
-
-impl Default for BuildOptions {
-    fn default() -> BuildOptions {
-        BuildOptions { sort_memory: 64 << 20, fill_percent: None, progress: OnProgress::default() }
-    }
 }
 
 impl BuildOptions {
@@ -27,9 +25,9 @@ impl BuildOptions {
     }
 
     /// The most memory to sort in. What does not fit goes through a temporary file in the database's directory. The
-    /// default is 64 MiB, and the minimum is 1 MiB.
+    /// default is 64 MiB or a quarter of the pool's size, whichever is less. The minimum is 1 MiB.
     pub fn sort_memory(self, bytes: usize) -> BuildOptions {
-        BuildOptions { sort_memory: bytes, ..self }
+        BuildOptions { sort_memory: Some(bytes), ..self }
     }
 
     /// How full to leave each page, from 10 to 100. The room that is left takes later rows without a split. By default
@@ -43,13 +41,18 @@ impl BuildOptions {
         BuildOptions { progress, ..self }
     }
 
+    pub(crate) fn sort_bytes(&self, store: &Store) -> usize {
+        let share_of_pool = store.pool.frames() * PAGE_SIZE / 4;
+        self.sort_memory.unwrap_or(share_of_pool.clamp(MIN_SORT_BYTES, LARGEST_DEFAULT_SORT))
+    }
+
     pub(super) fn fill_of(&self, index: usize) -> u8 {
         self.fill_percent.unwrap_or(if index == PRIMARY { 100 } else { 90 })
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
         match (self.sort_memory, self.fill_percent) {
-            (bytes @ ..MIN_SORT_BYTES, _) => {
+            (Some(bytes @ ..MIN_SORT_BYTES), _) => {
                 Err(Error::misuse(format!("the sort memory is {bytes} bytes, and must be at least {MIN_SORT_BYTES}")))
             }
             (_, Some(percent @ (..10 | 101..))) => {
