@@ -141,6 +141,13 @@ impl Builder {
         self
     }
 
+    /// A transaction that lasts longer than this ends with a `tracing` warning, whose target is `rowlock::transaction`.
+    /// The default is 1 second, and `Duration::MAX` reports none.
+    pub fn slow_transaction_threshold(mut self, threshold: Duration) -> Builder {
+        self.defaults.slow_after = threshold;
+        self
+    }
+
     /// The file system to use in place of the operating system's.
     pub fn vfs(mut self, vfs: impl Vfs) -> Builder {
         self.vfs = Arc::new(vfs);
@@ -247,6 +254,7 @@ impl TxnOptions {
             durability: self.durability.unwrap_or(defaults.durability),
             lock_timeout: self.lock_timeout.unwrap_or(defaults.lock_timeout),
             read_only: self.read_only,
+            ..defaults
         }
     }
 

@@ -1,5 +1,6 @@
 //! What every handle to one open database points at.
 
+use super::stats::LogMeter;
 use super::workers::Workers;
 use crate::base::error::Result;
 use crate::base::memo::Memo;
@@ -16,6 +17,7 @@ pub(crate) struct Shared {
     pub pipeline: Arc<Pipeline>,
     /// What the layers above have worked out about this database.
     pub memo: Memo,
+    pub log_meter: LogMeter,
     life: Mutex<Life>,
 }
 
@@ -29,6 +31,7 @@ impl Shared {
         let (engine, pipeline) = (Arc::new(engine), Arc::default());
         let _workers = engine.may_spawn.then(|| Workers::start(&engine, &pipeline)).transpose()?;
         Ok(Arc::new(Shared {
+            log_meter: LogMeter::starting_at(engine.system.store.log().end()),
             engine,
             defaults,
             pipeline,

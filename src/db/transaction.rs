@@ -204,6 +204,19 @@ impl Inner {
             .roll_back(&mut state.session)
             .and(engine.wait_for_what_was_seen(&state.session.trx, self.settings.durability))
     }
+
+    /// A subscriber is the caller's code, so it hears only once the transaction holds nothing.
+    fn emit_events(&self) {
+        let Locker { id, started, changes, deadlock, .. } = &*self.locker;
+        if let Some(cycle) = deadlock.get() {
+            tracing::warn!(target: "rowlock::deadlock", transaction = id.get(), cycle, "deadlock");
+        }
+        let elapsed = started.elapsed();
+        if elapsed > self.settings.slow_after {
+            let changes = changes.load(Relaxed);
+            tracing::warn!(target: "rowlock::transaction", transaction = id.get(), ?elapsed, changes, "slow transaction");
+        }
+    }
 }
 
 impl State {
@@ -348,6 +361,7 @@ impl Txn {
 impl Drop for Txn {
     fn drop(&mut self) {
         let _ = self.0.roll_back();
+        self.0.emit_events();
     }
 }
 

@@ -198,6 +198,10 @@ impl Purge<'_> {
             Record::Change { tree, action: Action::BlobRetired(page), .. } => {
                 self.system.tree(tree).map_or(Ok(()), |tree| self.free_blob(&tree, page, at))
             }
+            Record::Commit(trx) => {
+                self.system.registry.note_purged(trx);
+                Ok(())
+            }
             _ => Ok(()),
         }
     }

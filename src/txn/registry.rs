@@ -20,6 +20,17 @@ pub(crate) struct Registry {
     state: CachePadded<Mutex<State>>,
     /// No transaction below this is active.
     oldest_active: CachePadded<AtomicU64>,
+    /// The first id of this run.
+    first_id: u64,
+    /// How many of this run's commit records purge has passed.
+    purged: CachePadded<AtomicU64>,
+}
+
+/// How many transactions of this run are at each stage.
+pub(crate) struct Census {
+    pub active: u64,
+    pub logged: u64,
+    pub unpurged: u64,
 }
 
 #[derive(Default)]
@@ -30,6 +41,8 @@ struct State {
     /// What it takes to publish every commit so far.
     all: Ticket,
     newest_commit: Lsn,
+    /// The commits that have a record.
+    logged: u64,
     latest: Views,
     published: Views,
 }
@@ -112,7 +125,7 @@ impl Registry {
         let mut state = State { next_id, active: unfinished.collect(), ..State::default() };
         state.active.make_contiguous().sort_by_key(|locker| locker.id);
         let oldest_active = AtomicU64::new(state.active_ids().next().map_or(next_id, TrxId::get)).into();
-        Registry { state: Mutex::new(state).into(), oldest_active }
+        Registry { state: Mutex::new(state).into(), oldest_active, first_id: next_id, purged: CachePadded::default() }
     }
 
     pub fn begin(&self, isolation: Isolation) -> Arc<Locker> {
@@ -146,6 +159,7 @@ impl Registry {
     /// Ends a transaction whose commit record ends at `lsn`. One without a record waits only for what it may have seen.
     pub fn commit(&self, id: TrxId, lsn: Option<Lsn>, durability: Durability) -> Ticket {
         let mut state = self.state.lock();
+        state.logged += u64::from(lsn.is_some());
         let lsn = lsn.unwrap_or(state.newest_commit);
         self.deactivate(&mut state, id);
         state.unpublished.push_back(id);
@@ -162,6 +176,17 @@ impl Registry {
         if at == 0 {
             self.oldest_active.store(state.active_ids().next().map_or(state.next_id, TrxId::get), Ordering::Release);
         }
+    }
+
+    /// Purge has passed the commit record of `id`.
+    pub fn note_purged(&self, id: TrxId) {
+        self.purged.fetch_add((id.get() >= self.first_id).into(), Ordering::Relaxed);
+    }
+
+    pub fn census(&self) -> Census {
+        let state = self.state.lock();
+        let unpurged = state.logged.saturating_sub(self.purged.load(Ordering::Relaxed));
+        Census { active: state.active.len() as u64, logged: state.logged, unpurged }
     }
 
     /// The ticket of one who has only read: every commit so far, as durable as its own would have been.

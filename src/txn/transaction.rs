@@ -21,12 +21,19 @@ pub(crate) struct Settings {
     pub durability: Durability,
     pub lock_timeout: Duration,
     pub read_only: bool,
+    /// A transaction that lasts longer than this is reported.
+    pub slow_after: Duration,
 }
 
 impl Default for Settings {
     fn default() -> Settings {
-        let lock_timeout = Duration::from_secs(10);
-        Settings { isolation: Isolation::default(), durability: Durability::default(), lock_timeout, read_only: false }
+        Settings {
+            isolation: Isolation::default(),
+            durability: Durability::default(),
+            lock_timeout: Duration::from_secs(10),
+            read_only: false,
+            slow_after: Duration::from_secs(1),
+        }
     }
 }
 

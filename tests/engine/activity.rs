@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use rowlock::{Error, Isolation, LockKind, LockMode};
+use rowlock::{Isolation, LockKind, LockMode};
 
 use crate::harness::*;
 
@@ -50,12 +50,7 @@ fn activity_shows_the_oldest_snapshot_and_the_last_deadlock() {
         assert_eq!(db.activity().oldest_snapshot.unwrap().commits_behind, behind);
         drop(snapshot);
     }
-    let (first, second) = (db.begin().unwrap(), db.begin().unwrap());
-    table.delete(&first, 0).and(table.delete(&second, 1)).unwrap();
-    thread::scope(|scope| {
-        blocked(scope, &db, || table.delete(&first, 1).unwrap());
-        assert_fails!(table.delete(&second, 0), Error::Deadlock { .. }, &db.activity().last_deadlock.unwrap());
-    });
+    deadlock(&db, &table);
 }
 
 #[test]

@@ -51,13 +51,13 @@ fn after_power_cut(disk: &SimulatedDisk) -> Option<i64> {
 #[test]
 fn commits_in_flight_share_a_sync_and_resolve_only_after_it() {
     let (disk, db, table) = on_disk();
-    let (held, syncs) = (HeldSync::on(&disk), db.stats().log_syncs);
+    let (held, syncs) = (HeldSync::on(&disk), db.stats().log.syncs);
     let mut commits: Vec<_> = (0..50).map(|_| increment(&db, &table)).collect();
     assert_eq!(counter(&table, &db.snapshot(), 0), Some(0));
     after(commits.pop().unwrap(), || drop(held)).unwrap();
     assert_eq!((counter(&table, &db.snapshot(), 0), after_power_cut(&disk)), (Some(50), Some(50)));
     commits.into_iter().try_for_each(Commit::wait).unwrap();
-    assert!(db.stats().log_syncs - syncs < 10);
+    assert!(db.stats().log.syncs - syncs < 10);
 }
 
 #[test]

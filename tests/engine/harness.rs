@@ -135,6 +135,17 @@ pub fn blocked<'scope, T: Send + 'scope>(
     thread
 }
 
+/// Has two transactions delete the rows 0 and 1 in opposite orders. Returns the victim, which ran on this thread.
+pub fn deadlock(db: &Db, table: &TableHandle) -> Txn {
+    let (first, second) = (db.begin().unwrap(), db.begin().unwrap());
+    table.delete(&first, 0).and(table.delete(&second, 1)).unwrap();
+    thread::scope(|scope| {
+        blocked(scope, db, || table.delete(&first, 1).unwrap());
+        assert_fails!(table.delete(&second, 0), Error::Deadlock { .. }, &db.activity().last_deadlock.unwrap());
+    });
+    second
+}
+
 /// Purges all, and checks that the database is sound and has nothing left over. Returns the pages in use.
 pub fn check_clean(db: &Db) -> u64 {
     db.purge().unwrap();

@@ -99,9 +99,9 @@ fn columns_that_are_not_asked_for_are_not_read() {
     let (db, table) = users(0);
     db.write(|tx| (0..100).try_for_each(|id| table.insert(tx, (id, 1, None::<&str>, noise(id, 100_000))))).unwrap();
     let pages_read_by = |scan: Scan| {
-        let before = db.stats().pages_read;
+        let before = db.stats().pool.pages_read;
         assert_eq!(ids(scan).len(), 100);
-        db.stats().pages_read - before
+        db.stats().pool.pages_read - before
     };
     assert!(pages_read_by(table.scan(&db.snapshot())) > 500);
     assert!(pages_read_by(table.scan(&db.snapshot()).columns(["id", "email"])) < 5);
@@ -119,9 +119,9 @@ fn columns_that_are_not_asked_for_are_not_read() {
 fn a_covering_scan_never_visits_the_table() {
     let (db, table) = users(0);
     db.write(|tx| (0..2000).try_for_each(|id| table.insert(tx, (id, 1, None::<&str>, [0; 3000])))).unwrap();
-    let before = db.stats().pages_read;
+    let before = db.stats().pool.pages_read;
     assert_eq!(ids(table.index("by_age").unwrap().scan(&db.snapshot()).columns(["age", "id"])).len(), 2000);
-    assert!(db.stats().pages_read - before < 10);
+    assert!(db.stats().pool.pages_read - before < 10);
     check_clean(&db);
 }
 

@@ -131,7 +131,7 @@ fn an_open_with_nothing_to_do_writes_no_more_than_a_plain_one() -> Result<()> {
     let cost = |builder: rowlock::Builder| {
         let syncs = files.syncs();
         let db = builder.open("db").unwrap();
-        (db.stats().log_bytes, db.stats().dirty_pages, files.syncs() - syncs)
+        (db.stats().log.bytes, db.stats().pool.dirty_pages, files.syncs() - syncs)
     };
     let [first, second, third] = [plain.clone(), plain, declaring].map(cost);
     assert_eq!((third.0 - second.0, third.1, third.2), (second.0 - first.0, second.1, second.2));

@@ -98,12 +98,12 @@ fn locking_reads_lock() -> Result<()> {
 #[test]
 fn a_projection_does_not_fetch_the_long_values_that_it_lacks() -> Result<()> {
     let db = db_with([User { photo: vec![7; 4 << 20], ..user(1) }]);
-    let before = db.stats().pages_read;
+    let before = db.stats().pool.pages_read;
     assert_eq!(db.snapshot().get::<Contact>(1)?.unwrap().email, "1@x");
     assert_eq!(db.snapshot().scan(User::PRIMARY).select::<Contact>().last()?.unwrap().email, "1@x");
-    assert!(db.stats().pages_read < before + 10);
+    assert!(db.stats().pool.pages_read < before + 10);
     assert_eq!(db.snapshot().get::<User>(1)?.unwrap().photo.len(), 4 << 20);
-    assert!(db.stats().pages_read > before + 100);
+    assert!(db.stats().pool.pages_read > before + 100);
     Ok(())
 }
 

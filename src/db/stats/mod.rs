@@ -1,37 +1,197 @@
-//! Counters of the work that the engine has done.
+//! The counters of every module, gathered for people and programs.
+
+mod report;
 
 use super::database::Db;
-use crate::base::sync::Ordering::Relaxed;
+use crate::base::clock::{Duration, Instant};
+use crate::base::ids::Lsn;
+use crate::base::sync::{Mutex, Ordering::Relaxed};
+use crate::storage::file::PAGE_SIZE;
+use crate::storage::store::Store;
+use crate::txn::system::System;
 
-/// From [`Db::stats`]. The counts start at each opening, but for `log_bytes`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// From [`Db::stats`]. It prints as a report, and with the feature `serde` it is `Serialize`.
+///
+/// Counts start at each opening, unless they say otherwise. The figures are read one after another, while work goes on.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Stats {
-    /// Bytes of redo logged since the database was created.
-    pub log_bytes: u64,
-    /// Syncs of the redo log. Each serves a whole group of commits.
-    pub log_syncs: u64,
-    /// Log segments that have been reused.
-    pub log_segments_recycled: u64,
+    /// How long ago the database was opened.
+    pub open_for: Duration,
+    /// The cache of pages.
+    pub pool: PoolStats,
+    /// The redo log.
+    pub log: LogStats,
+    /// Commits, and the old versions that they leave.
+    pub transactions: TransactionStats,
+    /// Waits for locks.
+    pub locks: LockStats,
+}
+
+/// The cache of pages, of 16 KiB each.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct PoolStats {
+    /// How many pages it has room for.
+    pub capacity_pages: u64,
+    /// Pages that have changes still to be written back.
+    pub dirty_pages: u64,
     /// Pages read into the pool.
     pub pages_read: u64,
     /// Pages written back from the pool.
     pub pages_written: u64,
-    /// Pages in the pool that have changes still to be written back.
-    pub dirty_pages: u64,
+}
+
+/// The redo log.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct LogStats {
+    /// Bytes logged since the database was created.
+    pub bytes: u64,
+    /// Bytes logged each second, since an earlier call of [`Db::stats`] a second or more ago, or else since opening.
+    pub bytes_per_second: f64,
+    /// Syncs of the log. Each serves a whole group of commits.
+    pub syncs: u64,
+    /// Bytes logged since the checkpoint, which is what recovery would replay.
+    pub checkpoint_age: u64,
+    /// The age that is never passed. Writers are slowed as it comes near.
+    pub max_checkpoint_age: u64,
+    /// Segment files that have been reused.
+    pub segments_recycled: u64,
+}
+
+/// Commits, and the old versions that they leave.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct TransactionStats {
+    /// Transactions that are open now.
+    pub active: u64,
+    /// Commits that were logged. One that changed nothing, or only temporary tables, is not.
+    pub commits: u64,
+    /// Those commits, for each sync of the log.
+    pub commit_group_size: f64,
+    /// Those commits that purge has not yet passed, so that the versions which they replaced are still kept.
+    pub history_length: u64,
+    /// About how much undo has been written and not yet purged.
+    pub history_bytes: u64,
+    /// The age of the oldest view that a snapshot or a transaction holds. Purge cannot pass it.
+    pub oldest_snapshot: Option<Duration>,
+}
+
+/// Waits for locks. [`Db::activity`] tells who waits for whom.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct LockStats {
+    /// Transactions that are waiting now.
+    pub waiting: u64,
+    /// Waits that have ended, in any way.
+    pub waits: u64,
+    /// How long those took, in all.
+    pub waited: Duration,
+    /// Those that ended in [`Error::Deadlock`](crate::Error::Deadlock).
+    pub deadlocks: u64,
+    /// Those that timed out. A schema change's short tries for its table are among them.
+    pub timeouts: u64,
 }
 
 impl Db {
-    /// The engine's counters as they are now.
+    /// The engine's counters as they are now. This does no I/O, and is cheap enough to call each second.
+    ///
+    /// ```
+    /// let stats = rowlock::Db::in_memory()?.stats();
+    /// assert_eq!(stats.locks.deadlocks, 0);
+    /// println!("{stats}");
+    /// # Ok::<(), rowlock::Error>(())
+    /// ```
     pub fn stats(&self) -> Stats {
-        let pool = &self.0.engine.system.store.pool;
+        let (system, meter) = (&self.0.engine.system, &self.0.log_meter);
         Stats {
-            log_bytes: pool.log.end().0,
-            log_syncs: pool.log.syncs.load(Relaxed),
-            log_segments_recycled: pool.log.segments_recycled.load(Relaxed),
+            open_for: meter.opened.elapsed(),
+            pool: PoolStats::of(&system.store),
+            log: LogStats::of(&system.store, meter),
+            transactions: TransactionStats::of(system),
+            locks: LockStats::of(system),
+        }
+    }
+}
+
+impl PoolStats {
+    fn of(Store { pool, .. }: &Store) -> PoolStats {
+        PoolStats {
+            capacity_pages: pool.frames() as u64,
+            dirty_pages: pool.dirty_pages() as u64,
             pages_read: pool.pages_read.load(Relaxed),
             pages_written: pool.pages_written.load(Relaxed),
-            dirty_pages: pool.dirty_pages() as u64,
         }
+    }
+}
+
+impl LogStats {
+    fn of(store: &Store, meter: &LogMeter) -> LogStats {
+        let log = store.log();
+        let (checkpoint, end) = (log.checkpoint(), log.end());
+        LogStats {
+            bytes: end.0,
+            bytes_per_second: meter.bytes_per_second(end),
+            syncs: log.syncs.load(Relaxed),
+            checkpoint_age: end.0 - checkpoint.0,
+            max_checkpoint_age: log.capacity(),
+            segments_recycled: log.segments_recycled.load(Relaxed),
+        }
+    }
+}
+
+impl TransactionStats {
+    fn of(System { registry, undo, store, .. }: &System) -> TransactionStats {
+        let census = registry.census();
+        TransactionStats {
+            active: census.active,
+            commits: census.logged,
+            commit_group_size: census.logged as f64 / store.log().syncs.load(Relaxed).max(1) as f64,
+            history_length: census.unpurged,
+            history_bytes: undo.backlog() * PAGE_SIZE as u64,
+            oldest_snapshot: registry.oldest_held().map(|(taken, _)| taken.elapsed()),
+        }
+    }
+}
+
+impl LockStats {
+    fn of(System { locks, .. }: &System) -> LockStats {
+        let waits = &locks.waits;
+        LockStats {
+            waiting: locks.waits() as u64,
+            waits: waits.ended.load(Relaxed),
+            waited: Duration::from_nanos(waits.nanos.load(Relaxed)),
+            deadlocks: waits.deadlocks.load(Relaxed),
+            timeouts: waits.timeouts.load(Relaxed),
+        }
+    }
+}
+
+/// Measures the log's rate from the calls that ask for it, so that nothing need run between them.
+pub(crate) struct LogMeter {
+    opened: Instant,
+    /// The log's end at two moments, a second or more apart, the older first.
+    samples: Mutex<[(Instant, Lsn); 2]>,
+}
+
+impl LogMeter {
+    pub(super) fn starting_at(end: Lsn) -> LogMeter {
+        let opened = Instant::now();
+        LogMeter { opened, samples: Mutex::new([(opened, end); 2]) }
+    }
+
+    fn bytes_per_second(&self, end: Lsn) -> f64 {
+        let (mut samples, now) = (self.samples.lock(), Instant::now());
+        if now - samples[1].0 >= Duration::from_secs(1) {
+            *samples = [samples[1], (now, end)];
+        }
+        let (then, start) = samples[0];
+        end.0.saturating_sub(start.0) as f64 / (now - then).as_secs_f64().max(1e-9)
     }
 }

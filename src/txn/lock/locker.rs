@@ -8,7 +8,7 @@ use super::wait::Waiting;
 use crate::base::clock::Instant;
 use crate::base::ids::{TreeId, TrxId};
 use crate::base::limits::LOCK_BUDGET;
-use crate::base::sync::{Arc, AtomicU64, AtomicUsize, Mutex, Ordering::SeqCst};
+use crate::base::sync::{Arc, AtomicU64, AtomicUsize, Mutex, OnceLock, Ordering::SeqCst};
 use crate::txn::options::Isolation;
 
 pub(crate) struct Locker {
@@ -17,6 +17,8 @@ pub(crate) struct Locker {
     pub started: Instant,
     /// How many changes a rollback would undo.
     pub changes: AtomicU64,
+    /// The cycle that it was rolled back to break.
+    pub deadlock: OnceLock<String>,
     pub(super) state: Mutex<LockerState>,
 }
 
@@ -49,7 +51,14 @@ impl LockerState {
 
 impl Locker {
     pub fn new(id: TrxId, isolation: Isolation, started: Instant) -> Arc<Locker> {
-        Arc::new(Locker { id, isolation, started, changes: 0.into(), state: Mutex::default() })
+        Arc::new(Locker {
+            id,
+            isolation,
+            started,
+            changes: 0.into(),
+            deadlock: OnceLock::new(),
+            state: Mutex::default(),
+        })
     }
 
     /// Takes an intention lock by noting it, unless someone wants the table whole.

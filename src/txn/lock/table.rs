@@ -9,10 +9,10 @@ use super::locker::Locker;
 use super::mode::LockMode;
 use super::queue::{LockName, Purpose, Queue, Request};
 use super::ranges::{Passage, Ranges};
-use super::wait::{Blocked, Waiting};
+use super::wait::{Blocked, Waiting, Waits};
 use crate::base::ids::TreeId;
 use crate::base::sync::Ordering::{Relaxed, SeqCst};
-use crate::base::sync::{Arc, AtomicBool, AtomicUsize, CachePadded, Mutex, Signal};
+use crate::base::sync::{Arc, AtomicBool, CachePadded, Mutex, Signal};
 use crate::storage::btree::KeyRange;
 
 const SHARDS: usize = 128;
@@ -33,7 +33,7 @@ pub(crate) struct LockTable {
     pub(super) ranges: Ranges,
     /// Held to search for a deadlock. It describes the last one found.
     pub(super) last_deadlock: CachePadded<Mutex<Option<String>>>,
-    pub(super) waits: CachePadded<AtomicUsize>,
+    pub waits: CachePadded<Waits>,
 }
 
 /// What a transaction wants of one key.

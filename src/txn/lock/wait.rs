@@ -9,7 +9,7 @@ use super::table::{Ask, LockTable};
 use crate::base::clock::{self, Duration, Instant};
 use crate::base::error::Error;
 use crate::base::health::Health;
-use crate::base::sync::{Arc, Ordering::Relaxed, Signal};
+use crate::base::sync::{Arc, AtomicU64, AtomicUsize, Ordering::Relaxed, Signal};
 
 /// A request that was not granted. Release every latch, and pass it to [`LockTable::wait`].
 #[must_use]
@@ -36,6 +36,26 @@ pub(crate) enum Refusal {
     Timeout { blocked_by: Vec<u64> },
     Cancelled,
     Stopped(Error),
+}
+
+/// Counts of waits. Only a thread that sleeps writes to them.
+#[derive(Default)]
+pub(crate) struct Waits {
+    asleep: AtomicUsize,
+    pub ended: AtomicU64,
+    pub nanos: AtomicU64,
+    pub deadlocks: AtomicU64,
+    pub timeouts: AtomicU64,
+}
+
+impl Waits {
+    fn sleep(&self, since: Instant, signal: &Signal, timeout: Duration) {
+        self.asleep.fetch_add(1, Relaxed);
+        signal.nap(clock::deadline(timeout));
+        self.asleep.fetch_sub(1, Relaxed);
+        self.ended.fetch_add(1, Relaxed);
+        self.nanos.fetch_add(since.elapsed().as_nanos() as u64, Relaxed);
+    }
 }
 
 #[derive(Clone)]
@@ -83,16 +103,24 @@ impl LockTable {
             if has_other_locks || !self.with_queue(&blocked.queue, is_last) {
                 self.break_cycles(me);
             }
-            me.state.lock().waiting.iter_mut().for_each(|waiting| waiting.asleep_since = Some(Instant::now()));
-            self.waits.fetch_add(1, Relaxed);
-            signal.nap(clock::deadline(timeout));
-            self.waits.fetch_sub(1, Relaxed);
+            let since = Instant::now();
+            me.state.lock().waiting.iter_mut().for_each(|waiting| waiting.asleep_since = Some(since));
+            self.waits.sleep(since, signal, timeout);
         }
         let blocked_by = self.wait_of(me).map(|wait| wait.blocked_by).unwrap_or_default();
         let Some(waiting) = self.give_up(me, blocked) else { return Ok(()) };
         health.writable().map_err(Refusal::Stopped)?;
-        let otherwise = if me.state.lock().cancelled { Refusal::Cancelled } else { Refusal::Timeout { blocked_by } };
-        Err(waiting.victim_of.map_or(otherwise, Refusal::Deadlock))
+        Err(match waiting.victim_of {
+            Some(cycle) => {
+                self.waits.deadlocks.fetch_add(1, Relaxed);
+                Refusal::Deadlock(me.deadlock.get_or_init(|| cycle).clone())
+            }
+            None if me.is_cancelled() => Refusal::Cancelled,
+            None => {
+                self.waits.timeouts.fetch_add(1, Relaxed);
+                Refusal::Timeout { blocked_by }
+            }
+        })
     }
 
     /// Withdraws the request, unless it has been granted.
@@ -109,7 +137,7 @@ impl LockTable {
 
     /// How many transactions are asleep on a lock.
     pub fn waits(&self) -> usize {
-        self.waits.load(Relaxed)
+        self.waits.asleep.load(Relaxed)
     }
 
     /// What a transaction is waiting for and whom, unless it is running or is about to give up.

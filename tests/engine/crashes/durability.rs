@@ -77,7 +77,7 @@ fn a_power_cut_under_group_commit_keeps_every_commit_that_was_acknowledged_or_se
             let last_seen = |w| table.get(&db.snapshot(), w * IDS_EACH)?.map_or(Ok(0), |row| row.get::<u32>("serial"));
             (acknowledged, (0..WRITERS).map(last_seen).collect::<Vec<Result<u32, Error>>>())
         });
-        syncs += db.stats().log_syncs as i64;
+        syncs += db.stats().log.syncs as i64;
         let recovered = open(&disk.reboot()).unwrap();
         let (found, mut expected) = (read_tables(&recovered).unwrap().remove("t").unwrap(), Rows::new());
         for ((writer, acknowledged), seen) in (0..).zip(acknowledged).zip(seen) {

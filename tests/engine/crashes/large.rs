@@ -16,7 +16,7 @@ fn assert_atomic(rows: &Rows) {
         let db = builder(&disk).background_threads(threads).open_or_create(DIR).unwrap();
         let (table, tx) = (create_with(&db, "t", &Rows::new()), db.begin().unwrap());
         put(&table, &tx, rows).unwrap();
-        assert!(db.stats().log_bytes > 4 * MIB as u64);
+        assert!(db.stats().log.bytes > 4 * MIB as u64);
         recover(&disk.reboot(), &[only("t", &Rows::new())]).unwrap();
         tx.commit().unwrap();
         let (committed, tx) = (disk.reboot(), db.begin().unwrap());
@@ -76,7 +76,7 @@ fn ids_and_log_positions_pass_large_powers_of_two() {
         let (disk, possible) = (SimulatedDisk::new(boundary), Possible::only(Arc::default()));
         let workload = Workload::start(builder(&disk).first_number(boundary - offset), Durability::Sync, &possible, 0);
         let cuts = crashes_during(&disk, &possible, SimulatedDisk::reboot, || {
-            assert!(workload.unwrap().run(&short_script()).log_bytes > boundary);
+            assert!(workload.unwrap().run(&short_script()).log.bytes > boundary);
         });
         cuts.iter().step_by(8).for_each(Crash::assert_recovers);
     }

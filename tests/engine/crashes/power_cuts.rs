@@ -18,7 +18,10 @@ pub fn cuts(seed: u64, doublewrite: bool) -> Vec<Crash> {
         }
         let stats = workload.run(&full_script());
         // Nothing is read but what has been evicted.
-        assert!(stats.log_segments_recycled > 0 && stats.pages_written > 128 && stats.pages_read > 0, "{stats:?}");
+        assert!(
+            stats.log.segments_recycled > 0 && stats.pool.pages_written > 128 && stats.pool.pages_read > 0,
+            "{stats:?}"
+        );
     });
     assert_eq!(cuts.len() as u64, disk.calls());
     recover(&disk.reboot(), &possible.get()).unwrap();

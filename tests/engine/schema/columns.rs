@@ -16,7 +16,7 @@ fn a_change_to_a_column_logs_as_much_for_many_rows_as_for_ten() {
         for alteration in [add_stars(), widen, Alteration::rename_column("n", "m"), Alteration::drop_column("text")] {
             db.alter_table("notes", alteration).unwrap();
         }
-        (db.stats().log_bytes - before.log_bytes, db.stats().pages_read - before.pages_read)
+        (db.stats().log.bytes - before.log.bytes, db.stats().pool.pages_read - before.pool.pages_read)
     };
     let (few, many) = (cost(10), cost(20_000));
     // The definition holds the numbers of the root pages, which may take more bytes.
@@ -131,10 +131,10 @@ fn unchanged_keeps_a_rows_value_and_is_the_default_in_a_new_row() {
     let (db, table) = tickets();
     let (tx, long) = (db.begin().unwrap(), "x".repeat(100_000));
     table.insert(&tx, (1, "closed", &long, 1)).unwrap();
-    let logged = db.stats().log_bytes;
+    let logged = db.stats().log.bytes;
     table.update(&tx, (1, Unchanged, Unchanged, 2)).unwrap();
     table.upsert(&tx, (1, Unchanged, Unchanged, 3)).and_then(|()| table.set(&tx, 1, "n", Unchanged)).unwrap();
-    assert!(db.stats().log_bytes - logged < 10_000, "the long value was written again");
+    assert!(db.stats().log.bytes - logged < 10_000, "the long value was written again");
     table.upsert(&tx, (2, Unchanged, Unchanged, 4)).unwrap();
     assert_fails!(table.upsert(&tx, (3, "open", "", Unchanged)), Error::InvalidValue { .. }, "no default");
     assert_fails!(table.update(&tx, (3, "open", "", Unchanged)), Error::NoSuchRow { .. });

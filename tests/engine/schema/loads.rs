@@ -24,11 +24,11 @@ fn rows_are_loaded_in_any_order_and_in_little_memory() {
     for (name, order) in orders {
         in_case(name, || {
             let (disk, db, table) = notes(0);
-            let (has_spilled, logged) = (watch_for_temporary_file(&disk), db.stats().log_bytes);
+            let (has_spilled, logged) = (watch_for_temporary_file(&disk), db.stats().log.bytes);
             let load = |tx: &_| load_with(&table, tx, &least_memory(), (0..ROWS).map(order).map(long_note));
             assert_eq!(db.write(load).unwrap(), u64::from(ROWS));
             assert_eq!(has_spilled(), name != "sorted");
-            assert!(db.stats().log_bytes - logged < 20_000, "the rows were logged");
+            assert!(db.stats().log.bytes - logged < 20_000, "the rows were logged");
 
             let disk = disk.reboot();
             let db = open(&disk).unwrap();

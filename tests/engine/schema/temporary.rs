@@ -21,8 +21,8 @@ fn assert_tidy(disk: &SimulatedDisk, db: &Db) {
 #[test]
 fn nothing_that_is_done_to_a_temporary_table_is_logged_or_synced() {
     let (disk, db, _) = notes(1);
-    let before = (db.stats().log_bytes, db.stats().log_syncs, disk.syncs());
-    let unmoved = |what| assert_eq!((db.stats().log_bytes, db.stats().log_syncs, disk.syncs()), before, "{what}");
+    let before = (db.stats().log.bytes, db.stats().log.syncs, disk.syncs());
+    let unmoved = |what| assert_eq!((db.stats().log.bytes, db.stats().log.syncs, disk.syncs()), before, "{what}");
     let table = scratch(&db, 100);
     unmoved("create and insert");
     db.write(|tx| table.set(tx, 1, "text", "x".repeat(50_000)).and_then(|()| table.delete(tx, 1))).unwrap();
@@ -62,15 +62,15 @@ fn temporary_rows_follow_rollbacks_snapshots_and_locks_beside_lasting_ones() {
 fn a_temporary_table_can_be_larger_than_the_pool() {
     let (disk, db) = fresh();
     let (table, text) = (scratch(&db, 0), |id: u32| format!("{:01500}", id * 7 % 2000));
-    let (logged, syncs) = (db.stats().log_bytes, disk.syncs());
+    let (logged, syncs) = (db.stats().log.bytes, disk.syncs());
     insert_all(&db, &table, (0..2000).map(|id| (id, 0, text(id))));
     db.alter_table_with("scratch", add_by_text(), &least_memory()).unwrap();
     let tx = db.begin().unwrap();
     assert_eq!(table.scan(&tx).range(500..1000).delete_all().unwrap(), 500);
     tx.rollback().unwrap();
     assert!(column::<String>(table.scan(&db.snapshot()), "text").into_iter().eq((0..2000).map(text)));
-    assert!(db.stats().pages_read > 0);
-    assert_eq!((db.stats().log_bytes, disk.syncs()), (logged, syncs));
+    assert!(db.stats().pool.pages_read > 0);
+    assert_eq!((db.stats().log.bytes, disk.syncs()), (logged, syncs));
     assert_tidy(&disk, &db);
 }
 

@@ -118,9 +118,9 @@ impl Engine for Rowlock {
     fn turnover(&self) -> Option<Turnover> {
         let stats = self.db.stats();
         Some(Turnover {
-            log_bytes: stats.log_bytes,
-            pages_written: stats.pages_written,
-            log_segments_recycled: stats.log_segments_recycled,
+            log_bytes: stats.log.bytes,
+            pages_written: stats.pool.pages_written,
+            log_segments_recycled: stats.log.segments_recycled,
         })
     }
 }
