@@ -24,9 +24,12 @@ mod row_versions;
 mod savepoints;
 mod scans;
 mod schema;
+mod shortcuts;
 mod stats;
 mod table_locks;
 mod threads;
+#[path = "../common/tunings.rs"]
+mod tunings;
 mod types;
 mod unsynced;
 mod versions;

@@ -8,12 +8,15 @@ mod calls;
 mod clients;
 mod replay;
 mod scenario;
+#[path = "../common/tunings.rs"]
+mod tunings;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, panic};
 
 use replay::{Purge, replay};
 use scenario::Scenario;
+use tunings::Tuning;
 
 /// Why a scenario does not pass.
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -45,7 +48,7 @@ fn a_scenario_fails_if_any_part_of_its_record_is_altered() {
             {"tx": 1, "op": "get", "table": "t", "key": [1], "out": {"rows": [[1]]}},
             {"tx": 1, "op": "commit"}],
         "final": {"t": [[1], [2]]}}"#;
-    let replay_text = |text: &str| replay(&serde_json::from_str(text).unwrap(), Purge::Never);
+    let replay_text = |text: &str| replay(&serde_json::from_str(text).unwrap(), Purge::Never, None);
     replay_text(RECORD).unwrap();
 
     let wait = r#"{"blocked": true, "class": "required", "until": 5, "then": {"error": "duplicate_key"}}"#;
@@ -71,16 +74,22 @@ fn replay_folder(folder: &Path) {
     scenarios.retain(|scenario| scenario.name.contains(&filter));
     assert!(!scenarios.is_empty(), "no scenario in {} has {filter:?} in its name", folder.display());
 
-    let passed = scenarios.iter().filter(|scenario| passes(scenario)).count();
+    let tunings = Tuning::all();
+    let passed = scenarios.iter().filter(|scenario| passes(scenario, &tunings)).count();
     println!("{passed} of {} scenarios pass", scenarios.len());
     assert_eq!(passed, scenarios.len(), "some scenarios fail; ROWLOCK_CASE=NAME replays one alone");
+    if filter.is_empty() {
+        tunings.iter().for_each(Tuning::assert_took_effect);
+    }
 }
 
 /// Prints the first failure, if there is one.
-fn passes(scenario: &Scenario) -> bool {
-    [Purge::Never, Purge::AfterEveryStep].into_iter().all(|purge| {
-        let result = panic::catch_unwind(|| replay(scenario, purge)).unwrap_or_else(|_| Err("a panic".into()));
-        result.inspect_err(|failure| println!("FAILED {} (purge: {purge:?})\n  {failure}\n", scenario.name)).is_ok()
+fn passes(scenario: &Scenario, tunings: &[Tuning]) -> bool {
+    let tunings = [None].into_iter().chain(tunings.iter().map(Some));
+    tunings.flat_map(|tuning| [(Purge::Never, tuning), (Purge::AfterEveryStep, tuning)]).all(|(purge, tuning)| {
+        let result = panic::catch_unwind(|| replay(scenario, purge, tuning)).unwrap_or_else(|_| Err("a panic".into()));
+        let report = |failure: &_| println!("FAILED {} (purge: {purge:?}, {tuning:?})\n  {failure}\n", scenario.name);
+        result.inspect_err(report).is_ok()
     })
 }
 

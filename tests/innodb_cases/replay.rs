@@ -8,6 +8,7 @@ use rowlock::limits::{MIN_LOG_BYTES, MIN_POOL_BYTES};
 
 use crate::clients::{Clients, Outcomes, PATIENCE};
 use crate::scenario::{Outcome, Refusal, Scenario, Step, TxNo};
+use crate::tunings::Tuning;
 use crate::{Failure, calls};
 
 /// No outcome may depend on when purge runs.
@@ -17,18 +18,24 @@ pub enum Purge {
     AfterEveryStep,
 }
 
-pub fn replay(scenario: &Scenario, purge: Purge) -> Result<(), Failure> {
+/// With a `tuning`, the pool is emptied before each step.
+pub fn replay(scenario: &Scenario, purge: Purge, tuning: Option<&Tuning>) -> Result<(), Failure> {
     let builder = Db::builder().pool_size(MIN_POOL_BYTES).log_size(MIN_LOG_BYTES).background_threads(false);
+    let builder = tuning.into_iter().fold(builder, |builder, tuning| tuning.apply(builder));
     let db = builder.lock_timeout(2 * PATIENCE).in_memory()?;
     calls::create_and_fill(&db, &scenario.tables).map_err(|error| format!("at the start: {error}"))?;
 
-    let mut run = Run { clients: Clients::new(&db), db, steps: &scenario.steps, purge, latest: BTreeMap::new() };
+    let mut run =
+        Run { clients: Clients::new(&db), db: db.clone(), steps: &scenario.steps, purge, latest: BTreeMap::new() };
     for (now, step) in scenario.steps.iter().enumerate() {
+        tuning.map(|_| run.db.evict_pages()).transpose()?;
         if run.step(now).map_err(|failure| format!("step {now}, {}: {failure}", step.text))?.is_break() {
             break;
         }
     }
-    run.finish(scenario).map_err(|failure| format!("at the end: {failure}").into())
+    run.finish(scenario).map_err(|failure| format!("at the end: {failure}"))?;
+    tuning.inspect(|tuning| tuning.count(&db));
+    Ok(db.close()?)
 }
 
 struct Run<'a> {
@@ -90,8 +97,7 @@ impl Run<'_> {
                 format!("table {name}")
             })?;
         }
-        self.db.check()?;
-        Ok(self.db.close()?)
+        Ok(self.db.check().map(drop)?)
     }
 }
 

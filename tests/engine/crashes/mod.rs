@@ -1,5 +1,6 @@
 //! What survives power cuts, kills, failing and full disks, and damaged files.
 
+mod buffered;
 mod check;
 mod cut_changes;
 mod damage;

@@ -119,6 +119,10 @@ impl Possible {
         *self.0.lock().unwrap() = vec![tables];
     }
 
+    pub fn add(&self, tables: Arc<Tables>) {
+        self.0.lock().unwrap().push(tables);
+    }
+
     fn newest(&self) -> Tables {
         Tables::clone(self.0.lock().unwrap().last().unwrap())
     }
@@ -180,7 +184,7 @@ impl Workload {
     }
 
     fn commit(&self, next: Tables, commit: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.possible.0.lock().unwrap().push(Arc::new(next));
+        self.possible.add(Arc::new(next));
         let result = commit();
         match &result {
             Ok(()) if self.durability != Durability::Lazy => self.possible.settle(),

@@ -12,16 +12,24 @@ use rowlock::limits::MIN_LOG_BYTES;
 
 use crate::harness::{check_clean, reopener, stepped};
 use crate::model::{self, Committed};
+use crate::tunings::Tuning;
 use ops::Op;
 use world::World;
 
-fn run(history: &[Op]) {
-    let open = reopener(stepped().log_size(MIN_LOG_BYTES).lock_timeout(Duration::ZERO));
+/// With a `tuning`, the pool is emptied before each step.
+fn run(history: &[Op], tuning: Option<&Tuning>) {
+    let builder = stepped().log_size(MIN_LOG_BYTES).lock_timeout(Duration::ZERO);
+    let open = reopener(tuning.into_iter().fold(builder, |builder, tuning| tuning.apply(builder)));
     open().create_table(model::definition()).unwrap();
     let mut committed = Committed::default();
     for run in history.split_inclusive(|op| matches!(op, Op::Reopen { .. })) {
-        let mut world = World::new(open(), committed);
-        run.iter().for_each(|op| world.apply(op));
+        let db = open();
+        let mut world = World::new(db.clone(), committed);
+        for op in run {
+            tuning.inspect(|_| db.evict_pages().unwrap());
+            world.apply(op);
+        }
+        tuning.inspect(|tuning| tuning.count(&db));
         committed = world.committed;
     }
     let db = open();
@@ -40,6 +48,17 @@ proptest! {
 
     #[test]
     fn interleaved_transactions_match_the_model(history in vec(ops::op(), 1..1200)) {
-        run(&history);
+        run(&history, None);
     }
+}
+
+#[test]
+fn no_tuning_changes_a_result() {
+    let tunings = Tuning::all();
+    let config =
+        ProptestConfig { cases: 4, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Default::default() };
+    proptest!(config, |(history in vec(ops::op(), 300..800))| {
+        tunings.iter().for_each(|tuning| run(&history, Some(tuning)));
+    });
+    tunings.iter().for_each(Tuning::assert_took_effect);
 }
