@@ -74,7 +74,7 @@ pub use db::loader::Loader;
 pub use db::options::{Builder, TxnOptions};
 pub use db::reader::Snapshot;
 pub use db::scan::{Position, Scan};
-pub use db::stats::{LockStats, LogStats, PoolStats, Stats, TransactionStats};
+pub use db::stats::{AdaptiveHashStats, ChangeBufferStats, LockStats, LogStats, PoolStats, Stats, TransactionStats};
 pub use db::table::TableHandle;
 pub use db::transaction::{Canceller, Txn};
 pub use engine::build::BuildOptions;

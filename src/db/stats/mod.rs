@@ -27,6 +27,10 @@ pub struct Stats {
     pub transactions: TransactionStats,
     /// Waits for locks.
     pub locks: LockStats,
+    /// Changes to indexes that wait for their pages.
+    pub change_buffer: ChangeBufferStats,
+    /// Short cuts to the keys that are often read.
+    pub adaptive_hash: AdaptiveHashStats,
 }
 
 /// The cache of pages, of 16 KiB each.
@@ -99,6 +103,36 @@ pub struct LockStats {
     pub timeouts: u64,
 }
 
+/// Changes to non-unique indexes that wait for their pages. See [`Builder::change_buffer`](crate::Builder::change_buffer).
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct ChangeBufferStats {
+    /// Its size. An empty buffer has one page.
+    pub pages: u64,
+    /// The size at which writers must help to merge. It follows the pool's.
+    pub max_pages: u64,
+    /// Changes that have been buffered. A later change to the same entry replaces one, which is then never merged.
+    pub buffered: u64,
+    /// Changes that have been merged into their indexes.
+    pub merged: u64,
+    /// The pages that those went into.
+    pub merges: u64,
+}
+
+/// Short cuts to the keys that are often read. See [`Builder::adaptive_hash`](crate::Builder::adaptive_hash).
+///
+/// Both counts are estimated from one read in 64.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct AdaptiveHashStats {
+    /// Reads of indexes in which the hash was on.
+    pub lookups: u64,
+    /// Those that it spared a descent.
+    pub hits: u64,
+}
+
 impl Db {
     /// The engine's counters as they are now. This does no I/O, and is cheap enough to call each second.
     ///
@@ -116,6 +150,8 @@ impl Db {
             log: LogStats::of(&system.store, meter),
             transactions: TransactionStats::of(system),
             locks: LockStats::of(system),
+            change_buffer: ChangeBufferStats::of(system),
+            adaptive_hash: AdaptiveHashStats::of(system),
         }
     }
 }
@@ -170,6 +206,25 @@ impl LockStats {
             deadlocks: waits.deadlocks.load(Relaxed),
             timeouts: waits.timeouts.load(Relaxed),
         }
+    }
+}
+
+impl ChangeBufferStats {
+    fn of(System { change_buffer, store, .. }: &System) -> ChangeBufferStats {
+        let counters = &change_buffer.counters;
+        ChangeBufferStats {
+            pages: counters.pages.load(Relaxed),
+            max_pages: change_buffer.capacity(store),
+            buffered: counters.buffered.load(Relaxed),
+            merged: counters.merged.load(Relaxed),
+            merges: counters.merges.load(Relaxed),
+        }
+    }
+}
+
+impl AdaptiveHashStats {
+    fn of(System { adaptive_hash, .. }: &System) -> AdaptiveHashStats {
+        AdaptiveHashStats { hits: adaptive_hash.hits.load(Relaxed), lookups: adaptive_hash.lookups.load(Relaxed) }
     }
 }
 

@@ -2,12 +2,18 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{LockStats, LogStats, PoolStats, Stats, TransactionStats};
+use super::{AdaptiveHashStats, ChangeBufferStats, LockStats, LogStats, PoolStats, Stats, TransactionStats};
 
 impl Display for Stats {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let groups: &[(&str, &dyn Display)] =
-            &[("pool", &self.pool), ("log", &self.log), ("transactions", &self.transactions), ("locks", &self.locks)];
+        let groups: &[(&str, &dyn Display)] = &[
+            ("pool", &self.pool),
+            ("log", &self.log),
+            ("transactions", &self.transactions),
+            ("locks", &self.locks),
+            ("change buffer", &self.change_buffer),
+            ("adaptive hash", &self.adaptive_hash),
+        ];
         write!(f, "{:<15}{:.1?}", "open for", self.open_for)?;
         groups.iter().try_for_each(|(name, group)| write!(f, "\n{name:<15}{group}"))
     }
@@ -41,6 +47,19 @@ impl Display for LockStats {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let LockStats { waiting, waits, waited, deadlocks, timeouts } = self;
         write!(f, "{waiting} waiting; {waits} waits took {waited:.1?}; {deadlocks} deadlocks, {timeouts} timeouts")
+    }
+}
+
+impl Display for ChangeBufferStats {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let ChangeBufferStats { pages, max_pages, buffered, merged, merges } = self;
+        write!(f, "{pages} of {max_pages} pages; {buffered} changes buffered, {merged} merged into {merges} pages")
+    }
+}
+
+impl Display for AdaptiveHashStats {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "about {} hits in {} lookups", self.hits, self.lookups)
     }
 }
 

@@ -153,8 +153,9 @@ fn buffered_changes_go_with_their_tree() {
         let disk = SimulatedDisk::new(0);
         let open = |disk: &SimulatedDisk| buffering().vfs(disk.clone()).open_or_create(DIR).unwrap();
         let (t, mut model) = Indexed::fill(open(&disk), ROWS);
-        t.db.write(|tx| Ok::<_, rowlock::Error>(t.scramble(tx, &mut model, &mut Rng::with_seed(0), 2 * ROWS, 2000)))
-            .unwrap();
+        let tx = t.db.begin().unwrap();
+        t.scramble(&tx, &mut model, &mut Rng::with_seed(0), 2 * ROWS, 2000);
+        tx.commit().unwrap();
         assert!(t.db.stats().change_buffer.pages > 1);
         drop_it(&t.db);
         let db = if reopens { open(&disk.reboot()) } else { t.db };
