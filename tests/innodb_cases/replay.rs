@@ -18,7 +18,7 @@ pub enum Purge {
     AfterEveryStep,
 }
 
-/// With a `tuning`, the pool is emptied before each step.
+/// With a `tuning`, the pool is emptied before each step, or without purge before every third, so that hints last.
 pub fn replay(scenario: &Scenario, purge: Purge, tuning: Option<&Tuning>) -> Result<(), Failure> {
     let builder = Db::builder().pool_size(MIN_POOL_BYTES).log_size(MIN_LOG_BYTES).background_threads(false);
     let builder = tuning.into_iter().fold(builder, |builder, tuning| tuning.apply(builder));
@@ -28,7 +28,7 @@ pub fn replay(scenario: &Scenario, purge: Purge, tuning: Option<&Tuning>) -> Res
     let mut run =
         Run { clients: Clients::new(&db), db: db.clone(), steps: &scenario.steps, purge, latest: BTreeMap::new() };
     for (now, step) in scenario.steps.iter().enumerate() {
-        tuning.map(|_| run.db.evict_pages()).transpose()?;
+        tuning.filter(|_| purge == Purge::AfterEveryStep || now % 3 == 0).map(|_| run.db.evict_pages()).transpose()?;
         if run.step(now).map_err(|failure| format!("step {now}, {}: {failure}", step.text))?.is_break() {
             break;
         }

@@ -121,8 +121,6 @@ pub struct ChangeBufferStats {
 }
 
 /// Short cuts to the keys that are often read. See [`Builder::adaptive_hash`](crate::Builder::adaptive_hash).
-///
-/// Both counts are estimated from one read in 64.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
@@ -224,7 +222,8 @@ impl ChangeBufferStats {
 
 impl AdaptiveHashStats {
     fn of(System { adaptive_hash, .. }: &System) -> AdaptiveHashStats {
-        AdaptiveHashStats { hits: adaptive_hash.hits.load(Relaxed), lookups: adaptive_hash.lookups.load(Relaxed) }
+        let [misses, hits] = adaptive_hash.misses_and_hits();
+        AdaptiveHashStats { lookups: misses + hits, hits }
     }
 }
 

@@ -59,7 +59,7 @@ impl Display for ChangeBufferStats {
 
 impl Display for AdaptiveHashStats {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "about {} hits in {} lookups", self.hits, self.lookups)
+        write!(f, "{} hits in {} lookups", self.hits, self.lookups)
     }
 }
 

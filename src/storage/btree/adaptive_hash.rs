@@ -11,27 +11,27 @@ use zerocopy::FromZeros;
 
 use super::Tree;
 use crate::base::switch::Switch;
-use crate::base::sync::{Arc, AtomicBool, AtomicU32, AtomicU64, CachePadded, Ordering::Relaxed};
+use crate::base::sync::{Arc, AtomicBool, AtomicU32, AtomicU64, CachePadded, Ordering::Relaxed, thread_number};
 use crate::storage::buffer::Glance;
 use crate::storage::page::{Kind, Node, WORDS};
 use crate::storage::store::Store;
 
 /// More hints than this would miss the processor's cache as often as the descents that they replace.
 const MAX_HINTS: usize = 1 << 17;
-/// One read in so many tries the hash even where it is off, and is counted.
+/// One read in so many tries the hash even where it is off, and has a say in that.
 const SAMPLE: u32 = 64;
 /// Where it is on, one miss in so many leaves a hint. So a key that is seldom read seldom displaces another.
 const FILL: u32 = 8;
 /// The samples after which a tree's setting is decided again, and the hits that they need for it to be on.
 const WINDOW: u32 = 256;
 const HITS_TO_PAY: u32 = WINDOW * 5 / 16;
+const STRIPES: usize = 16;
 
 pub(crate) struct AdaptiveHash {
     hints: Box<[AtomicU64]>,
     switch: Switch,
-    /// Estimated from the samples, in trees where the hash was on.
-    pub lookups: CachePadded<AtomicU64>,
-    pub hits: CachePadded<AtomicU64>,
+    /// Misses and hits in trees where the hash was on. Threads that share a stripe may lose some.
+    counts: [CachePadded<[AtomicU64; 2]>; STRIPES],
 }
 
 /// One tree's use of the hash.
@@ -79,7 +79,11 @@ impl AdaptiveHash {
     pub fn new(store: &Store, switch: Switch) -> Arc<AdaptiveHash> {
         let len = (store.pool.frames() * 8).next_power_of_two().min(MAX_HINTS);
         let hints = <[AtomicU64]>::new_box_zeroed_with_elems(len).expect("1 MiB can be allocated");
-        Arc::new(AdaptiveHash { hints, switch, lookups: CachePadded::default(), hits: CachePadded::default() })
+        Arc::new(AdaptiveHash { hints, switch, counts: Default::default() })
+    }
+
+    pub fn misses_and_hits(&self) -> [u64; 2] {
+        [0, 1].map(|outcome| self.counts.iter().map(|stripe| stripe[outcome].load(Relaxed)).sum())
     }
 
     pub fn serve(self: &Arc<Self>, tree: &mut Tree) {
@@ -133,7 +137,7 @@ impl Probe<'_> {
 
     #[inline(always)]
     pub fn hit(&self) {
-        self.roll.is_multiple_of(SAMPLE).then(|| self.hashing.sample(true));
+        self.count(true);
     }
 
     /// A descent has found the leaf. If that is the root, a hint would save nothing.
@@ -144,7 +148,16 @@ impl Probe<'_> {
             let (node, frame) = (Node(leaf.page()), store.pool.number_of(leaf));
             self.hint().store(Hint::new(self.hash, frame, node, node.lower_bound(key)).0, Relaxed);
         }
-        self.roll.is_multiple_of(SAMPLE).then(|| self.hashing.sample(false));
+        self.count(false);
+    }
+
+    #[inline(always)]
+    fn count(&self, is_hit: bool) {
+        if self.hashing.is_on.load(Relaxed) {
+            let count = &self.hashing.hash.counts[thread_number() % STRIPES][usize::from(is_hit)];
+            count.store(count.load(Relaxed) + 1, Relaxed);
+        }
+        self.roll.is_multiple_of(SAMPLE).then(|| self.hashing.sample(is_hit));
     }
 }
 
@@ -152,10 +165,6 @@ impl Hashing {
     #[cold]
     fn sample(&self, is_hit: bool) {
         let was_on = self.is_on.load(Relaxed);
-        if was_on {
-            self.hash.lookups.fetch_add(SAMPLE.into(), Relaxed);
-            self.hash.hits.fetch_add(u64::from(SAMPLE) * u64::from(is_hit), Relaxed);
-        }
         let window = self.window.load(Relaxed) + 1 + (u32::from(is_hit) << 16);
         let is_over = window % (1 << 16) >= WINDOW;
         self.window.store(if is_over { 0 } else { window }, Relaxed);

@@ -16,7 +16,7 @@ use crate::tunings::Tuning;
 use ops::Op;
 use world::World;
 
-/// With a `tuning`, the pool is emptied before each step.
+/// With a `tuning`, the pool is emptied before most steps, and left as it is for a few in a row.
 fn run(history: &[Op], tuning: Option<&Tuning>) {
     let builder = stepped().log_size(MIN_LOG_BYTES).lock_timeout(Duration::ZERO);
     let open = reopener(tuning.into_iter().fold(builder, |builder, tuning| tuning.apply(builder)));
@@ -25,8 +25,8 @@ fn run(history: &[Op], tuning: Option<&Tuning>) {
     for run in history.split_inclusive(|op| matches!(op, Op::Reopen { .. })) {
         let db = open();
         let mut world = World::new(db.clone(), committed);
-        for op in run {
-            tuning.inspect(|_| db.evict_pages().unwrap());
+        for (number, op) in run.iter().enumerate() {
+            tuning.filter(|_| number % 16 < 12).inspect(|_| db.evict_pages().unwrap());
             world.apply(op);
         }
         tuning.inspect(|tuning| tuning.count(&db));

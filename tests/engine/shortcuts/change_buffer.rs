@@ -152,10 +152,8 @@ fn buffered_changes_go_with_their_tree() {
     for (drop_it, reopens) in drops.into_iter().flat_map(|drop_it| [(drop_it, false), (drop_it, true)]) {
         let disk = SimulatedDisk::new(0);
         let open = |disk: &SimulatedDisk| buffering().vfs(disk.clone()).open_or_create(DIR).unwrap();
-        let (t, mut model) = Indexed::fill(open(&disk), ROWS);
-        let tx = t.db.begin().unwrap();
-        t.scramble(&tx, &mut model, &mut Rng::with_seed(0), 2 * ROWS, 2000);
-        tx.commit().unwrap();
+        let (t, _) = Indexed::fill(open(&disk), ROWS);
+        t.db.write(|tx| (0..2000).try_for_each(|n| t.table.insert(tx, (ROWS + n, 3000 * n)))).unwrap();
         assert!(t.db.stats().change_buffer.pages > 1);
         drop_it(&t.db);
         let db = if reopens { open(&disk.reboot()) } else { t.db };
