@@ -28,6 +28,7 @@
 //! | read and write rows | [`Txn`], [`Reader`], [`TypedScan`] |
 //! | do so without structs | [`TableDef`], [`TableHandle`], [`IndexHandle`], [`Scan`], [`Row`] |
 //! | change a schema, or load a table | [`Txn::alter_table`], [`Builder::migration`], [`Txn::load`] |
+//! | share files, or give space back | [`Txn::create_tablespace`], [`Db::shrink_table`], [`Db::space_by_table`] |
 //! | await | [`Txn::commit_async`], and `AsyncDb` with the feature `tokio` |
 //! | run a transaction | [`Db::write`], [`Txn`], [`Snapshot`], [`Isolation`], [`Durability`] |
 //! | see what is going on | [`Db::activity`], [`Db::stats`], [`Db::check`] |
@@ -78,6 +79,7 @@ pub use db::stats::{AdaptiveHashStats, ChangeBufferStats, LockStats, LogStats, P
 pub use db::table::TableHandle;
 pub use db::transaction::{Canceller, Txn};
 pub use engine::build::BuildOptions;
+pub use engine::sizes::{IndexSize, TableSize};
 pub use schema::catalog::{
     Action, Alteration, ColumnDef, ColumnKey, ForeignKey, IndexDef, KeyPart, TableDef, asc, desc, ignore_case,
 };

@@ -53,6 +53,18 @@ pub enum Error {
     #[error("table {table:?} already exists")]
     TableExists { table: String },
 
+    /// No tablespace has this name.
+    #[error("there is no tablespace {tablespace:?}; create it first")]
+    NoSuchTablespace { tablespace: String },
+
+    /// A tablespace already has this name.
+    #[error("tablespace {tablespace:?} already exists")]
+    TablespaceExists { tablespace: String },
+
+    /// Only an empty tablespace can be dropped.
+    #[error("tablespace {tablespace:?} still has table {table:?}; drop that, or move it out")]
+    TablespaceInUse { tablespace: String, table: String },
+
     /// The table has no such column.
     #[error("table {table:?} has no column {column:?}")]
     NoSuchColumn { table: String, column: String },

@@ -31,6 +31,11 @@ impl SpaceId {
     pub fn is_temporary(self) -> bool {
         self >= SpaceId::FIRST_TEMPORARY
     }
+
+    /// Whether the dictionary may name it.
+    pub fn is_for_tables(self) -> bool {
+        (SpaceId::FIRST_TABLE..SpaceId::FIRST_TEMPORARY).contains(&self)
+    }
 }
 
 /// A page within the database.

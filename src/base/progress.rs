@@ -19,7 +19,9 @@ pub enum Task {
     Read,
     /// Writing sorted rows or index entries to pages.
     Write,
-    /// Bringing a new index up to date with the rows that have changed during its build.
+    /// Copying a table's rows to new pages, for a shrink or a move.
+    Copy,
+    /// Bringing a new index or copy up to date with the rows that have changed during its build.
     CatchUp,
     /// Verifying rows and index entries.
     Check,
@@ -41,7 +43,7 @@ pub struct Progress<'a> {
 
 type Callback = dyn Fn(&Progress<'_>) -> ControlFlow<()> + Send + Sync;
 
-/// Hears of the progress of an index build, a bulk load, a check or recovery. The default hears nothing.
+/// Hears of the progress of an index build, a bulk load, a shrink, a check or recovery. The default hears nothing.
 ///
 /// ```
 /// use std::ops::ControlFlow;

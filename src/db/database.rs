@@ -11,6 +11,7 @@ use crate::base::clock::{self, Duration};
 use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
 use crate::base::sync::{Arc, Signal};
+use crate::engine::state::Engine;
 use crate::storage::store::Pace;
 use crate::table::open_table::lineage::Lineage;
 use crate::txn::lock::LockMode;
@@ -135,11 +136,10 @@ impl Db {
         }
     }
 
-    /// Removes the deleted rows, old versions and dropped tables that nobody can see any more, and returns once none is
-    /// left. The background does this by itself.
+    /// Removes the deleted rows, old versions and dropped tables that nobody can see any more, gives free space back
+    /// to the file system, and returns once that is done. The background does this by itself.
     pub fn purge(&self) -> Result<()> {
-        while self.0.engine.purge()?.progressed() {}
-        Ok(())
+        self.0.engine.run_out(Engine::purge)
     }
 
     /// Writes every change so far to the data files, so that recovery has nothing to replay. The background does this

@@ -40,7 +40,7 @@ impl Txn {
         names.iter().map(|name| self.table(name)).collect()
     }
 
-    /// Drops a table and its indexes. Its files go once no older snapshot is left.
+    /// Drops a table and its indexes. Their space is given back once no older snapshot is left.
     pub fn drop_table(&self, name: &str) -> Result<()> {
         self.drop_tables([name])
     }
@@ -160,7 +160,7 @@ impl Snapshot {
 
 /// Schema changes, each in a transaction of its own. See those of [`Txn`].
 impl Db {
-    fn change<T>(&self, change: impl FnMut(&Txn) -> Result<T>) -> Result<T> {
+    pub(super) fn change<T>(&self, change: impl FnMut(&Txn) -> Result<T>) -> Result<T> {
         self.write_with(Isolation::ReadCommitted, change)
     }
 

@@ -13,6 +13,7 @@ pub(crate) mod options;
 pub(crate) mod reader;
 pub(crate) mod scan;
 pub(crate) mod shared;
+mod space;
 pub(crate) mod stats;
 pub(crate) mod table;
 pub(crate) mod transaction;

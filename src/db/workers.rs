@@ -95,6 +95,7 @@ fn run_purge(engine: &Engine, stop: &AtomicBool) {
         match engine.purge() {
             Ok(Step::Progress) => {}
             Err(Error::DiskFull { .. } | Error::Io { .. }) => drop(signal.nap(Instant::now() + TICK)),
+            Ok(Step::Idle) if engine.awaits_checkpoint() => drop(signal.nap(Instant::now() + PURGE_PAUSE)),
             Ok(Step::Idle) | Err(_) => {
                 signal.sleep();
                 signal.nap(Instant::now() + PURGE_PAUSE);
@@ -114,7 +115,7 @@ fn run_merges(engine: &Engine, stop: &AtomicBool) {
         }
         let pace = if Instant::now() < busy_until { Pace::Busy } else { Pace::Quiet };
         match buffer.step(&engine.system.store, pace) {
-            Ok(Step::Progress) => {}
+            Ok(Step::Progress) => engine.system.purger.poke(), // It gives the buffer's pages back.
             Ok(Step::Idle) if pace == Pace::Busy => drop(buffer.merger.nap(busy_until)),
             Err(Error::DiskFull { .. } | Error::Io { .. }) => drop(buffer.merger.nap(Instant::now() + TICK)),
             Ok(Step::Idle) | Err(_) => buffer.merger.sleep(),

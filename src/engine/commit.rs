@@ -7,6 +7,7 @@ use super::state::{Engine, Leftover};
 use crate::base::error::{Error, Result};
 use crate::base::ids::TrxId;
 use crate::base::sync::Arc;
+use crate::table::open_table::Asset;
 use crate::table::open_table::lineage::Lineage;
 use crate::table::session::{Edits, Session};
 use crate::table::write::{Buffers, check_deferred};
@@ -44,7 +45,7 @@ impl Engine {
         }
         Ddl { engine: self, session }.check_loaded()?;
         let Session { trx, edits, .. } = session;
-        let edits = edits.as_deref().filter(|edits| edits.outcome().next().is_some());
+        let edits = edits.as_deref().filter(|edits| !edits.is_empty());
         if trx.changes() == 0 && edits.is_none() {
             trx.end_unchanged(system);
             system.store.health.readable()?;
@@ -101,9 +102,9 @@ impl Engine {
         session.trx.roll_back_to(&self.system, start)
     }
 
-    /// It comes first, so that nothing is undone in a file that goes anyway.
+    /// It comes first, so that nothing is undone in a tree that goes anyway.
     fn undo_edits(&self, session: &mut Session, start: u64) {
-        session.edits.iter_mut().flat_map(|edits| edits.undo_from(start)).for_each(|file| self.retire_space(file));
+        session.edits.iter_mut().flat_map(|edits| edits.undo_from(start)).for_each(|asset| self.retire(asset));
     }
 
     /// A transaction can see commits that are not yet durable. Nothing that it learnt may get out before they are.
@@ -118,15 +119,16 @@ impl Engine {
 
 /// Puts a transaction's versions of tables where every view that sees it will find them. Returns what they replace.
 fn begin_eras(edits: &Edits, changer: TrxId) -> Leftover {
-    let (mut files, mut tables) = (edits.files().collect::<Vec<_>>(), Vec::new());
+    let (mut assets, mut tables) = (edits.made().collect::<Vec<_>>(), Vec::new());
     for (lineage, table) in edits.outcome() {
-        files.extend(lineage.newest().iter().flat_map(|old| old.spaces()));
+        assets.extend(lineage.newest().iter().flat_map(|old| old.assets()));
         lineage.begin_era(changer, table.cloned());
         tables.push(lineage.clone());
     }
     let kept: foldhash::HashSet<_> =
-        edits.outcome().filter_map(|(_, table)| table).flat_map(|new| new.spaces()).collect();
-    files.retain(|file| !kept.contains(file));
-    files.sort();
-    Leftover::InView { changer, tables, files }
+        edits.outcome().filter_map(|(_, table)| table).flat_map(|new| new.assets()).collect();
+    assets.retain(|asset| !kept.contains(asset) && !matches!(asset, Asset::Tablespace(_)));
+    assets.extend(edits.dropped_tablespaces().map(Asset::Tablespace));
+    assets.sort();
+    Leftover::InView { changer, tables, assets }
 }

@@ -34,6 +34,14 @@ pub(crate) enum Topic {
     Migration = 2,
     /// A name that a declaration has taken from a table. The record is the name that it gave.
     Renamed = 3,
+    /// A file that tables share. The record starts with its number.
+    Tablespace = 4,
+}
+
+/// The file in the record of a tablespace.
+pub(super) fn file_in(record: &[u8]) -> Result<SpaceId, Malformed> {
+    let file = record.first_chunk().map(|&number| SpaceId(u32::from_le_bytes(number)));
+    file.filter(|file| file.is_for_tables()).ok_or(Malformed("a tablespace names no file of its own"))
 }
 
 pub(crate) struct Dictionary {
@@ -57,16 +65,17 @@ impl Dictionary {
         Ok(Dictionary { lineage, table })
     }
 
-    /// Visits the schema of each table that has been committed.
-    pub fn each_table(
+    /// Visits the name and the record of each row about `topic`, in the order of their names.
+    pub fn each(
         &self,
-        system: &System,
-        mut visit: impl FnMut(TableSchema) -> Result<(), Malformed>,
+        sight: &Sight<'_>,
+        topic: Topic,
+        mut visit: impl FnMut(&str, &[u8]) -> Result<(), Malformed>,
     ) -> Result<()> {
-        let (view, table, mut walk) = (system.registry.latest_view(), &self.table, Walk::new(PRIMARY));
-        walk.start(entries_with(table, PRIMARY, &[ValueRef::Int(Topic::Table as i128)])?, Direction::Forward, None);
-        while walk.advance(&Sight::of(system, &view), table, Want::Rows)? {
-            let visited = TableSchema::from_bytes(walk.row(table).get("record")?).and_then(&mut visit);
+        let (table, mut walk) = (&self.table, Walk::new(PRIMARY));
+        walk.start(entries_with(table, PRIMARY, &[ValueRef::Int(topic as i128)])?, Direction::Forward, None);
+        while walk.advance(sight, table, Want::Rows)? {
+            let visited = visit(walk.row(table).get("name")?, walk.row(table).get("record")?);
             visited.map_err(|damage| table.corrupt(walk.leaf(), damage))?;
         }
         Ok(())
@@ -90,15 +99,22 @@ impl Dictionary {
         record: Option<&[u8]>,
     ) -> Result<()> {
         Writer::with(system, session, &self.lineage, LockMode::Exclusive, |writer| match record {
-            Some(record) => {
-                let row = [ValueRef::Int(topic as i128), ValueRef::Text(name), ValueRef::Bytes(record)];
-                writer.put(&row, Expect::Either).map(drop)
-            }
+            Some(record) => writer.put(&row(topic, name, record), Expect::Either).map(drop),
             None => writer.delete(&self.key(topic, name)?).map(drop),
         })
+    }
+
+    /// Writes a row that must be new.
+    pub fn add(&self, system: &System, session: &mut Session, topic: Topic, name: &str, record: &[u8]) -> Result<()> {
+        let add = |writer: &mut Writer<'_>| writer.put(&row(topic, name, record), Expect::Absent).map(drop);
+        Writer::with(system, session, &self.lineage, LockMode::Exclusive, add)
     }
 
     fn key(&self, topic: Topic, name: &str) -> Result<KeyBuf> {
         entries_with(&self.table, PRIMARY, &[ValueRef::Int(topic as i128), ValueRef::Text(name)]).map(|keys| keys.start)
     }
+}
+
+fn row<'a>(topic: Topic, name: &'a str, record: &'a [u8]) -> [ValueRef<'a>; 3] {
+    [ValueRef::Int(topic as i128), ValueRef::Text(name), ValueRef::Bytes(record)]
 }

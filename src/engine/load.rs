@@ -3,7 +3,7 @@
 //! Rows go straight to their pages for as long as their keys ascend. Everything else goes through one sorter, each key
 //! after the number of its index, so that one budget serves all the indexes.
 
-use super::build::{BuildOptions, NewTree};
+use super::build::{BuildOptions, Home, NewTree};
 use super::ddl::Ddl;
 use super::state::Engine;
 use crate::base::codec::KeyBuf;
@@ -24,7 +24,7 @@ use crate::txn::versions::Sight;
 /// It needs no hold on its transaction between its start and its end, so its rows can come from that one's scans.
 pub(crate) struct Load<'a> {
     engine: &'a Engine,
-    /// The version that is to be replaced. A rollback may delete its files at any moment.
+    /// The version that is to be replaced. A rollback may take its trees away at any moment.
     old: Arc<Table>,
     /// So rows are made by a copy of it.
     table: Arc<Table>,
@@ -100,8 +100,7 @@ impl<'a> Load<'a> {
     /// `old` is from [`Ddl::seize_if_empty`].
     pub fn start(engine: &'a Engine, old: Arc<Table>, options: BuildOptions) -> Result<Load<'a>> {
         let table = Arc::new(old.detached(&engine.system.store)?);
-        let rows = engine.start_tree(&table, PRIMARY, &options)?;
-        let store = &engine.system.store;
+        let (store, rows) = (&engine.system.store, engine.start_tree(&Home::of(&table), PRIMARY, &options)?);
         let entries = Entries { sorter: Sorter::new(store, options.sort_bytes(store)), key: Vec::new() };
         // In place of a sequence number, so that these rows' versions differ from those of the table's earlier loads.
         let load_number = table.rows().id.0;
@@ -153,7 +152,7 @@ impl<'a> Load<'a> {
         let (mut draft, mut sorted) = (table.draft(table.schema.emptied()), entries.sorter.finish()?);
         let (mut rows, mut next) = (Some(rows), sorted.next()?);
         for index in PRIMARY..table.trees.len() {
-            let mut tree = rows.take().map_or_else(|| engine.start_tree(&table, index, &options), Ok)?;
+            let mut tree = rows.take().map_or_else(|| engine.start_tree(&Home::of(&table), index, &options), Ok)?;
             while let Some(([number, key @ ..], cell)) = next
                 && usize::from(*number) == index
             {
@@ -165,7 +164,7 @@ impl<'a> Load<'a> {
                 repeated.map_or_else(|| meter.tick(), |value| Err(table.duplicate(index, value)))?;
                 next = sorted.next()?;
             }
-            draft.set_tree(index, engine.finish_tree(ddl.session, tree)?, Birth::by(ddl.session.trx.id()));
+            draft.set_tree(index, tree.finish(ddl.session)?, Birth::by(ddl.session.trx.id()));
         }
         Ok(draft)
     }

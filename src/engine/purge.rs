@@ -1,10 +1,10 @@
 //! Purge: removing what no view can see any more, and finishing what nobody waits for.
 
-use super::state::{Engine, Leftover};
+use super::state::Engine;
 use crate::base::codec::Decoder;
 use crate::base::error::Result;
-use crate::base::ids::{Lsn, PageNo, SpaceId, TrxId};
-use crate::base::step::Step;
+use crate::base::ids::{PageNo, TrxId};
+use crate::base::step::{Step, combine};
 use crate::storage::blob::Blobs;
 use crate::storage::btree::{Guess, Tree};
 use crate::storage::mtr::Mtr;
@@ -22,7 +22,7 @@ impl Engine {
         let _halt = self.system.store.health.halt_on_panic("purge");
         self.system.store.health.writable()?;
         let undo = || combine(self.system.media().iter().map(|&medium| self.purge_undo(medium)));
-        combine([self.roll_back_abandoned(CHANGES_UNDONE_PER_STEP), undo(), self.delete_leftovers()])
+        combine([self.roll_back_abandoned(CHANGES_UNDONE_PER_STEP), undo(), self.give_back_space()])
     }
 
     pub(super) fn roll_back_abandoned(&self, budget: usize) -> Result<Step> {
@@ -87,63 +87,6 @@ impl Engine {
         let reached = purged_to[medium as usize].get(slot).copied().flatten();
         read(reached.map_or_else(|| self.system.undo_in(medium).head(&self.system.store, slot), Ok)?)
     }
-
-    pub(super) fn leave(&self, leftover: Leftover) {
-        self.leftovers.lock().push(leftover);
-        self.system.purger.urge();
-    }
-
-    /// Takes a tablespace that nobody can use any more out of undo's reach, and has its file deleted in due course.
-    pub(super) fn retire_space(&self, space: SpaceId) {
-        let trees: Vec<_> =
-            self.system.trees.read().values().filter(|tree| tree.space.id() == space).cloned().collect();
-        trees.iter().for_each(|tree| self.system.retire(tree.id));
-        self.system.spaces.write().remove(&space);
-        self.leave(Leftover::InLog(space, if space.is_temporary() { Lsn(0) } else { self.system.store.log().end() }));
-    }
-
-    /// The file of a tree that was dropped goes once the views have passed it, and then the checkpoint.
-    pub(super) fn delete_leftovers(&self) -> Result<Step> {
-        let System { store, registry, purger, .. } = &self.system;
-        let _deleting = self.deleting.lock();
-        let mut leftovers = self.leftovers.lock();
-        if leftovers.is_empty() {
-            return Ok(Step::Idle);
-        }
-        let horizon = registry.horizon();
-        horizon.poke_when_dropped(purger);
-        let is_due =
-            |leftover: &mut _| !matches!(*leftover, Leftover::InView { changer, .. } if !horizon.sees(changer));
-        let due: Vec<_> = leftovers.extract_if(.., is_due).collect();
-        drop(leftovers);
-        combine(due.into_iter().map(|leftover| {
-            match leftover {
-                Leftover::InView { tables, files, .. } => {
-                    let _purging = self.purged_to.lock();
-                    tables.iter().for_each(|table| table.forget_before(&horizon));
-                    files.into_iter().for_each(|file| self.retire_space(file));
-                }
-                Leftover::InLog(space, lsn) => {
-                    let passed = if store.log().checkpoint() < lsn { store.checkpoint() } else { Ok(()) };
-                    passed.inspect_err(|_| self.leftovers.lock().push(leftover))?;
-                    store.pool.remove_space(space)?; // If this fails, the next open deletes it.
-                }
-            }
-            Ok(Step::Progress)
-        }))
-    }
-}
-
-/// Progress if any made some, and otherwise the first error.
-fn combine(steps: impl IntoIterator<Item = Result<Step>>) -> Result<Step> {
-    let mut all = Ok(Step::Idle);
-    for step in steps {
-        all = match (all, step) {
-            (Ok(Step::Progress), _) | (_, Ok(Step::Progress)) => Ok(Step::Progress),
-            (all, step) => all.and(step),
-        };
-    }
-    all
 }
 
 /// What ended a step in one slot.

@@ -1,10 +1,11 @@
 //! Opening a database: creating it, or bringing it back to where its log ends. Either can be interrupted at any point.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::catalog::Catalog;
 use super::ddl;
-use super::dictionary::Dictionary;
+use super::dictionary::{Dictionary, Topic, file_in};
 use super::state::Engine;
 use crate::base::codec::Malformed;
 use crate::base::error::Result;
@@ -12,6 +13,7 @@ use crate::base::ids::{SpaceId, TrxId};
 use crate::base::progress::{OnProgress, Task};
 use crate::base::step::Step;
 use crate::base::sync::Mutex;
+use crate::schema::catalog::TableSchema;
 use crate::storage::btree::Tree;
 use crate::storage::mtr;
 use crate::storage::space::Space;
@@ -23,6 +25,7 @@ use crate::txn::stamp::Stamp;
 use crate::txn::system::{Switches, System};
 use crate::txn::transaction::Transaction;
 use crate::txn::undo::Undo;
+use crate::txn::versions::Sight;
 
 /// Opening undoes about this many changes of unfinished transactions. The rest is done in the background.
 const CHANGES_UNDONE_AT_OPEN: usize = 10_000;
@@ -59,8 +62,7 @@ impl Engine {
             leftovers: Mutex::default(),
             deleting: Mutex::default(),
         };
-        engine.open_tables()?;
-        engine.reconcile_files()?;
+        engine.reconcile_files(&engine.open_tables()?)?;
         // If this fails, say on a damaged page, the rows stay locked and unseen, and all others can still be used.
         let _ = engine.roll_back_abandoned(CHANGES_UNDONE_AT_OPEN);
         Ok(engine)
@@ -73,7 +75,7 @@ impl Engine {
 
     /// Transactions that are still open are left for the next open to roll back.
     pub fn close(&self) -> Result<()> {
-        while self.delete_leftovers().is_ok_and(Step::progressed) {}
+        let _ = self.run_out(Engine::give_back_space); // If this fails, the next open goes on with it.
         for table in self.catalog.lineages().iter().filter_map(|lineage| lineage.newest()) {
             // If this fails, some values are skipped, as after a crash.
             let _ = table.sequence(&self.system.store).map(|sequence| sequence.settle());
@@ -81,19 +83,32 @@ impl Engine {
         self.system.store.close()
     }
 
-    /// Opens the tables that have been committed.
-    fn open_tables(&self) -> Result<()> {
-        let (System { store, spaces, .. }, mut drafts) = (&self.system, Vec::new());
-        self.dictionary.each_table(&self.system, |schema| {
+    /// Opens the tablespaces and tables that have been committed, and returns their files.
+    fn open_tables(&self) -> Result<BTreeSet<SpaceId>> {
+        const TAKEN: Malformed = Malformed("a table or tablespace names a file that is not its own");
+        let (system, view) = (&self.system, self.system.registry.latest_view());
+        let (store, sight) = (&system.store, Sight::of(system, &view));
+        let (mut files, mut shared, mut drafts) = (BTreeSet::new(), foldhash::HashMap::default(), Vec::new());
+        let mut claim = |file: SpaceId| if file.is_for_tables() && files.insert(file) { Ok(file) } else { Err(TAKEN) };
+        self.dictionary.each(&sight, Topic::Tablespace, |name, record| {
+            let space = Space::open_shared(store, claim(file_in(record)?)?);
+            system.spaces.write().insert(space.id(), space.clone());
+            shared.insert(name.to_owned(), space);
+            Ok(())
+        })?;
+        self.dictionary.each(&sight, Topic::Table, |_, record| {
+            let schema = TableSchema::from_bytes(record)?;
+            let home = schema.definition().tablespace_name().map(|name| shared.get(name).ok_or(TAKEN)).transpose()?;
             let places: Vec<_> = schema.indexes().iter().map(|index| index.place).collect();
             let mut draft = Draft::new(schema);
             for (index, place) in places.into_iter().enumerate() {
-                let (id, space) = (place.space, Space::open(store, place.space));
-                if id < SpaceId::FIRST_TABLE || id.is_temporary() || spaces.write().insert(id, space.clone()).is_some()
-                {
-                    return Err(Malformed("a table names a file that is not its own"));
-                }
-                draft.set_tree(index, self.system.register(Tree::open(space, place.tree, place.root)), Birth::LONG_AGO);
+                let space = match home {
+                    Some(space) if space.id() != place.space => return Err(TAKEN),
+                    Some(space) => space.clone(),
+                    None => Space::open(store, claim(place.space)?),
+                };
+                home.inspect(|space| space.admit(place.tree));
+                draft.set_tree(index, system.register(Tree::open(space, place.tree, place.root)), Birth::LONG_AGO);
             }
             drafts.push((self.catalog.lineage(draft.schema.name()), draft));
             Ok(())
@@ -106,18 +121,15 @@ impl Engine {
             has_unfinished.then(|| table.supersede());
             lineage.begin_era(table.since, Some(table));
         }
-        Ok(())
+        Ok(files)
     }
 
     /// Refuses a table without its file, and deletes a file without its table: one that was dropped, or never committed.
-    fn reconcile_files(&self) -> Result<()> {
+    fn reconcile_files(&self, named: &BTreeSet<SpaceId>) -> Result<()> {
         let pool = &self.system.store.pool;
-        let files: foldhash::HashSet<_> = pool.files.list()?.into_iter().collect();
-        let spaces = self.system.spaces.read();
-        spaces.keys().filter(|space| !files.contains(space)).try_for_each(|&space| pool.files.get(space).map(drop))?;
-        let mut orphans =
-            files.into_iter().filter(|space| *space >= SpaceId::FIRST_TABLE && !spaces.contains_key(space));
-        orphans.try_for_each(|space| pool.remove_space(space))
+        let found: BTreeSet<_> = pool.files.list()?.into_iter().filter(|file| file.is_for_tables()).collect();
+        named.difference(&found).try_for_each(|&missing| pool.files.get(missing).map(drop))?;
+        found.difference(named).try_for_each(|&orphan| pool.remove_space(orphan))
     }
 }
 

@@ -4,6 +4,8 @@ use super::catalog::Catalog;
 use super::dictionary::Dictionary;
 use crate::base::ids::{Lsn, SpaceId, TrxId};
 use crate::base::sync::{Arc, Mutex};
+use crate::storage::space::Space;
+use crate::table::open_table::Asset;
 use crate::table::open_table::lineage::Lineage;
 use crate::txn::system::System;
 use crate::txn::transaction::Transaction;
@@ -20,14 +22,16 @@ pub(crate) struct Engine {
     /// Transactions that nobody is waiting to see rolled back: from an earlier run, or after a failed rollback.
     pub abandoned: Mutex<Vec<Transaction>>,
     pub leftovers: Mutex<Vec<Leftover>>,
-    /// Held to delete leftovers. That can take a checkpoint, for which writers who help with purge must not wait.
+    /// Held to give space back. That can take a checkpoint, for which writers who help with purge must not wait.
     pub deleting: Mutex<()>,
 }
 
 /// What a schema change has left for purge.
 pub(crate) enum Leftover {
-    /// Versions of tables, and files, that a view from before the change may read.
-    InView { changer: TrxId, tables: Vec<Arc<Lineage>>, files: Vec<SpaceId> },
+    /// Versions of tables, and their trees and files, that a view from before the change may read.
+    InView { changer: TrxId, tables: Vec<Arc<Lineage>>, assets: Vec<Asset> },
+    /// A shared tablespace, to which a load that was rolled back may still be writing.
+    Occupied(Arc<Space>),
     /// A file to which recovery would replay the changes before an LSN.
     InLog(SpaceId, Lsn),
 }

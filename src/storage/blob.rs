@@ -11,11 +11,11 @@ use super::buffer::{Exclusive, Shared};
 use super::file::PAGE_SIZE;
 use super::mtr::Mtr;
 use super::page::{Field, Kind, Page};
-use super::space::{Allocation, Need, Release};
+use super::space::{Allocation, Need, PageSink, Release};
 use super::store::{Room, Store};
 use crate::base::codec::Malformed;
 use crate::base::error::Result;
-use crate::base::ids::PageNo;
+use crate::base::ids::{PageNo, TreeId};
 use crate::base::limits::MAX_VALUE_BYTES;
 
 const NEXT_RUN: Field<u32> = Field::at(Page::BODY);
@@ -107,19 +107,51 @@ impl<'a> Blobs<'a> {
 
     /// Visits a value's pages in order, with no latch held.
     pub fn walk(self, first: PageNo, mut visit: impl FnMut(PageNo, Kind) -> Result<()>) -> Result<()> {
-        let mut run = first;
+        self.each_run(first, |run| {
+            visit(run.page, Kind::BlobRun)?;
+            run.data.into_iter().try_for_each(|page| visit(page, Kind::BlobData))
+        })
+    }
+
+    fn each_run(self, first: PageNo, mut visit: impl FnMut(Run) -> Result<()>) -> Result<()> {
+        let mut at = first;
         for _ in 0..MAX_RUNS {
-            let page: Shared<'_> = self.latch_run(run)?;
-            let (next, data): (_, Vec<_>) = (page.get(NEXT_RUN), (0..count(&page)).map(|i| entry(&page, i)).collect());
+            let page: Shared<'_> = self.latch_run(at)?;
+            let (next, data) = (PageNo::link(page.get(NEXT_RUN)), (0..count(&page)).map(|i| entry(&page, i)).collect());
             drop(page);
-            visit(run, Kind::BlobRun)?;
-            data.into_iter().try_for_each(|page| visit(page, Kind::BlobData))?;
-            match PageNo::link(next) {
-                Some(next) => run = next,
+            visit(Run { page: at, data, next })?;
+            match next {
+                Some(next) => at = next,
                 None => return Ok(()),
             }
         }
         Err(self.tree.space.corrupt(self.store, first, Malformed("a long value has no end")))
+    }
+
+    /// Gives another tree a copy of a value, a page at a time, and returns its first page.
+    pub fn copy(self, first: PageNo, pages: &mut dyn PageSink, owner: TreeId) -> Result<PageNo> {
+        let copy = pages.allocate()?;
+        let mut at = copy;
+        self.each_run(first, |old| {
+            let new = Run::allocate(pages, at, old.data.len(), old.next.is_some())?;
+            at = new.next.unwrap_or(at);
+            new.write(pages, owner, |index, bytes| {
+                let (page, kind) = index.map_or((old.page, Kind::BlobRun), |index| (old.data[index], Kind::BlobData));
+                let page: Shared<'_> = self.tree.space.latch(self.store, page, kind, self.tree.id)?;
+                page.read(PAGE_SIZE - bytes.len(), bytes);
+                Ok(())
+            })
+        })?;
+        Ok(copy)
+    }
+
+    /// Frees a value of a tree that a crash would take away whole.
+    pub fn free(self, first: PageNo) -> Result<()> {
+        let (room, last) = self.dismantle(first)?;
+        let mut mtr = Mtr::start(room);
+        last.free(&mut mtr);
+        mtr.commit();
+        Ok(())
     }
 
     /// Frees all of a value but its first page, and latches that. The caller records in the mini-transaction that frees
@@ -161,29 +193,59 @@ impl<'a> Blobs<'a> {
     }
 }
 
-impl TreeBuilder<'_> {
-    /// Writes a long value, and returns its first page.
-    pub fn add_blob(&mut self, value: &[u8]) -> Result<PageNo> {
-        let first = self.space.allocate()?;
-        let (mut next, mut rest) = (Some(first), value);
-        while let Some(run) = next {
+/// The pages of one run.
+struct Run {
+    page: PageNo,
+    data: Vec<PageNo>,
+    next: Option<PageNo>,
+}
+
+impl Run {
+    fn allocate(pages: &mut dyn PageSink, page: PageNo, data_pages: usize, has_next: bool) -> Result<Run> {
+        let data = (0..data_pages).map(|_| pages.allocate()).collect::<Result<_>>()?;
+        Ok(Run { page, data, next: has_next.then(|| pages.allocate()).transpose()? })
+    }
+
+    /// `fill` gets the room for the bytes of the run's own page, and then that of each data page, with its index.
+    fn write(
+        &self,
+        pages: &mut dyn PageSink,
+        owner: TreeId,
+        mut fill: impl FnMut(Option<usize>, &mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        let page = pages.blank(self.page, Kind::BlobRun, owner)?;
+        fill(None, &mut page.as_mut_bytes()[RUN_DATA..])?;
+        let mut directory = page.edit();
+        directory.set(NEXT_RUN, self.next.map_or(0, |next| next.0));
+        directory.set(COUNT, self.data.len() as u32);
+        self.data.iter().enumerate().for_each(|(index, page)| directory.set(DIRECTORY.nth(index), page.0));
+        self.data.iter().enumerate().try_for_each(|(index, &page)| {
+            fill(Some(index), &mut pages.blank(page, Kind::BlobData, owner)?.as_mut_bytes()[Page::BODY..])
+        })
+    }
+}
+
+/// Writes a long value of a tree that is being built, and returns its first page.
+pub(crate) fn add_blob(pages: &mut dyn PageSink, owner: TreeId, value: &[u8]) -> Result<PageNo> {
+    let first = pages.allocate()?;
+    let (mut next, mut rest) = (Some(first), value);
+    while let Some(page) = next {
+        let data_pages = cut_run(&rest[..rest.len().min(RUN_BYTES)]).1.len();
+        let run = Run::allocate(pages, page, data_pages, rest.len() > RUN_BYTES)?;
+        run.write(pages, owner, |_, room| {
             let bytes;
-            (bytes, rest) = rest.split_at(rest.len().min(RUN_BYTES));
-            let (start, chunks) = cut_run(bytes);
-            let data: Vec<_> = chunks.map(|bytes| Ok((self.space.allocate()?, bytes))).collect::<Result<_>>()?;
-            next = (!rest.is_empty()).then(|| self.space.allocate()).transpose()?;
-            let page = self.space.blank(run, Kind::BlobRun, self.tree)?;
-            page.as_mut_bytes()[RUN_DATA..][..start.len()].copy_from_slice(start);
-            let mut directory = page.edit();
-            directory.set(NEXT_RUN, next.map_or(0, |next| next.0));
-            directory.set(COUNT, data.len() as u32);
-            data.iter().enumerate().for_each(|(index, (page, _))| directory.set(DIRECTORY.nth(index), page.0));
-            for (page, bytes) in data {
-                let page = self.space.blank(page, Kind::BlobData, self.tree)?;
-                page.as_mut_bytes()[Page::BODY..][..bytes.len()].copy_from_slice(bytes);
-            }
-        }
-        Ok(first)
+            (bytes, rest) = rest.split_at(rest.len().min(room.len()));
+            room[..bytes.len()].copy_from_slice(bytes);
+            Ok(())
+        })?;
+        next = run.next;
+    }
+    Ok(first)
+}
+
+impl TreeBuilder<'_> {
+    pub fn add_blob(&mut self, value: &[u8]) -> Result<PageNo> {
+        add_blob(&mut *self.pages, self.tree, value)
     }
 }
 

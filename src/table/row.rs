@@ -77,11 +77,6 @@ impl RowBuf {
     }
 
     #[inline(always)]
-    pub fn body(&self) -> &[u8] {
-        Stamp::split(&self.cell).1
-    }
-
-    #[inline(always)]
     pub fn borrow<'a>(&'a self, table: &'a Arc<Table>) -> RowRef<'a> {
         RowRef { table, cell: &self.cell, extras: &self.extras }
     }
@@ -115,6 +110,15 @@ impl RowBuf {
     ) -> Result<Option<PageNo>> {
         self.extras.leaf = found.leaf.0;
         if Self::is_whole(found.stamp, &self.cell) { Ok(None) } else { self.fetch(store, table, found, wanted) }
+    }
+
+    /// The first page of each long value that this version of a row owns.
+    pub fn long_values(&mut self, store: &Store, table: &Arc<Table>, version: Found) -> Result<Vec<PageNo>> {
+        if version.stamp.deleted {
+            return Ok(Vec::new());
+        }
+        let spill = self.fetch_if_needed(store, table, version, &|_| false)?;
+        Ok(spill.into_iter().chain(self.borrow(table).long_refs()?.map(|long| long.page)).collect())
     }
 
     #[cold]
@@ -202,7 +206,12 @@ impl<'a> RowRef<'a> {
     ///
     /// If the row came from an index alone, in a scan of only that index's columns.
     pub fn version(&self) -> Result<RowVersion> {
-        RowVersion::of(self.cell).ok_or_else(|| Error::misuse("only a row that was read from its table has a version"))
+        let mut relinked = Vec::new();
+        if TableSchema::has_long(self.body()) {
+            self.relink(&mut relinked, |_| Ok(PageNo(0)))?; // A shrink moves long values, and changes no version.
+        }
+        let version = RowVersion::of(if relinked.is_empty() { self.cell } else { &relinked });
+        version.ok_or_else(|| Error::misuse("only a row that was read from its table has a version"))
     }
 
     /// The key of a row whose table has no primary key of its own.
@@ -215,6 +224,16 @@ impl<'a> RowRef<'a> {
     /// Where its values outside the row are, those of dropped columns among them.
     pub(crate) fn long_refs(&self) -> Result<impl Iterator<Item = LongRef> + use<>> {
         self.table.schema.long_refs(self.body()).map(IntoIterator::into_iter).map_err(|damage| self.damaged(damage))
+    }
+
+    /// Replaces `cell` with its stamp and body, in which each long value starts at the page that `moved` gives.
+    pub(crate) fn relink(&self, cell: &mut Vec<u8>, mut moved: impl FnMut(PageNo) -> Result<PageNo>) -> Result<()> {
+        self.cell.clone_into(cell);
+        for (at, long) in self.table.schema.long_places(self.body()).map_err(|damage| self.damaged(damage))? {
+            let reference = LongRef { page: moved(long.page)?, ..long }.to_bytes();
+            cell[Stamp::ROW_LEN + at..][..reference.len()].copy_from_slice(&reference);
+        }
+        Ok(())
     }
 
     #[inline(always)]

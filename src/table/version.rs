@@ -3,7 +3,7 @@
 use crate::txn::stamp::Stamp;
 
 /// Tells one state of a row from every other. It changes with each write to the row, even one of the same values, and
-/// with nothing else: not with purge, a restart, or a write that is rolled back.
+/// with nothing else: not with purge, a restart, a shrink, or a write that is rolled back.
 ///
 /// Get it from [`Row::version`](crate::Row::version), and pass it to
 /// [`TableHandle::update_if`](crate::TableHandle::update_if) or [`delete_if`](crate::TableHandle::delete_if).

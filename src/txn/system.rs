@@ -37,7 +37,7 @@ pub(crate) struct System {
     pub adaptive_hash: Arc<AdaptiveHash>,
     /// An undo record that names another tree is about a table that is gone.
     pub trees: RwLock<foldhash::HashMap<TreeId, Arc<Tree>>>,
-    /// The tablespaces of those.
+    /// The tablespaces that outlast their trees: the system's, and those that tables share.
     pub spaces: RwLock<foldhash::HashMap<SpaceId, Arc<Space>>>,
     /// Wakes whoever runs purge in the background.
     pub purger: Arc<Signal>,
@@ -124,8 +124,10 @@ impl System {
 
     /// Takes a tree out of the reach of undo and of the change buffer, so that its pages can go.
     pub fn retire(&self, tree: TreeId) {
-        let tree = self.trees.write().remove(&tree);
-        tree.inspect(|tree| tree.retire());
+        let Some(tree) = self.trees.write().remove(&tree) else { return };
+        tree.retire();
+        tree.space.evict(tree.id);
+        self.purger.urge();
     }
 
     /// The tree that an undo record names, unless it is gone.

@@ -287,8 +287,10 @@ impl Transaction {
     /// Ends a transaction that has no change left in any page, unless it has ended.
     pub fn end_unchanged(&mut self, system: &System) {
         if self.is_active {
+            let had_undo = self.logs.iter().any(Option::is_some);
             system.registry.forget(self.id());
             self.release(system);
+            had_undo.then(|| system.purger.poke()); // It gives back the space of what was rolled back.
         }
     }
 

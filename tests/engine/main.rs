@@ -25,6 +25,7 @@ mod savepoints;
 mod scans;
 mod schema;
 mod shortcuts;
+mod space;
 mod stats;
 mod table_locks;
 mod threads;

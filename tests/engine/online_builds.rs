@@ -1,16 +1,15 @@
-//! Indexes that are built while others write.
+//! Indexes that are built, and tables that are copied, while others write.
 
-use std::ops::ControlFlow;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::thread;
 
 use rowlock::{
-    Alteration, BuildOptions, Db, Durability, Error, IndexDef, Isolation, OnProgress, Result, TableDef, TableHandle,
-    Task, Txn, Type, limits,
+    Alteration, BuildOptions, Db, Durability, Error, IndexDef, Isolation, Result, TableDef, TableHandle, Task, Txn,
+    Type, limits,
 };
 
 use crate::harness::*;
+use crate::schema::fixture::when;
 
 fn by_n() -> IndexDef {
     IndexDef::new("by_n", ["n"])
@@ -21,15 +20,6 @@ fn numbered(rows: u64) -> (Db, TableHandle) {
     let (db, table) = counters(0);
     db.write(|tx| table.load(tx, (0..rows).map(|id| (id, id)))).unwrap();
     (db, table)
-}
-
-/// Options under which `work` runs once, when a build reaches `task`.
-fn when(task: Task, work: impl FnOnce() + Send + 'static) -> BuildOptions {
-    let work = Mutex::new(Some(work));
-    BuildOptions::new().progress(OnProgress::new(move |progress| {
-        work.lock().unwrap().take_if(|_| progress.task == task).into_iter().for_each(|work| work());
-        ControlFlow::Continue(())
-    }))
 }
 
 /// Builds `index`, while another transaction commits `work`, and purge runs, after the build has taken its view.
@@ -180,4 +170,40 @@ fn indexes_built_under_many_writers_agree_with_their_table() {
             table.scan(&snapshot).count().unwrap()
         );
     }
+}
+
+#[test]
+fn no_transfer_is_lost_while_a_table_is_shrunk_and_moved() {
+    const ROWS: u64 = 10_000;
+    let db = stepped().background_threads(true).durability(Durability::Lazy).in_memory().unwrap();
+    let def = TableDef::new("t").column("id", Type::U64).column("n", Type::I64).column("memo", Type::BYTES);
+    let table = db.create_table(def.primary_key(["id"]).with_index(by_n())).unwrap();
+    db.write(|tx| tx.create_tablespace("shared").and_then(|()| table.load(tx, (0..ROWS).map(|id| (id, 0, [0; 0])))))
+        .unwrap();
+    let (is_done, transfers) = (AtomicBool::new(false), AtomicU64::new(0));
+    let add = |tx: &Txn, id: u64, amount: i64| {
+        let n: i64 = table.get(tx, id)?.unwrap().get("n")?;
+        table.update(tx, (id, n + amount, noise(id, if id.is_multiple_of(50) { 20_000 } else { 9 })))
+    };
+    on_threads(4, |thread| {
+        let mut rng = fastrand::Rng::with_seed(thread);
+        if thread == 0 {
+            let moves = [Alteration::move_to_tablespace("shared"), Alteration::move_to_own_files()];
+            let copied = moves.into_iter().try_for_each(|alteration| {
+                let seen = transfers.load(SeqCst);
+                wait_until("the writers write", || transfers.load(SeqCst) > seen + 20);
+                db.shrink_table("t").and_then(|()| db.alter_table("t", alteration))
+            });
+            is_done.store(true, SeqCst);
+            copied.unwrap();
+        }
+        while !is_done.load(SeqCst) {
+            let (from, to) = (rng.u64(..ROWS), rng.u64(..ROWS));
+            db.write(|tx| add(tx, from, -1).and_then(|()| add(tx, to, 2))).unwrap();
+            transfers.fetch_add(1, SeqCst);
+        }
+    });
+    check_clean(&db);
+    let sum: i64 = table.scan(&db.snapshot()).map(|row| row.unwrap().get::<i64>("n").unwrap()).sum();
+    assert_eq!(sum as u64, transfers.into_inner());
 }

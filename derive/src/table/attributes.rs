@@ -15,6 +15,7 @@ pub struct TableOptions {
     pub name: Option<LitStr>,
     pub was: Option<LitStr>,
     pub temporary: bool,
+    pub tablespace: Option<LitStr>,
     pub key: Vec<Part>,
     pub indexes: Vec<Index>,
     pub references: Vec<Reference>,
@@ -87,6 +88,7 @@ impl TableOptions {
         match &*word(option) {
             "name" => set_once(&mut self.name, option)?,
             "was" => set_once(&mut self.was, option)?,
+            "tablespace" => set_once(&mut self.tablespace, option)?,
             "temporary" => self.temporary = true,
             "key" | "primary_key" if self.key.is_empty() => {
                 option.input.parse::<Option<Token![=]>>()?;
@@ -107,7 +109,8 @@ impl TableOptions {
                 self.references.push(Reference::parse(&content, names, parts)?);
             }
             _ => {
-                let expected = "expected `name`, `was`, `temporary`, `index`, `unique`, `references` or one `key`";
+                let expected =
+                    "expected `name`, `was`, `temporary`, `tablespace`, `index`, `unique`, `references` or one `key`";
                 return Err(option.error(expected));
             }
         }

@@ -10,8 +10,9 @@ use super::model::{Column, Table};
 use crate::syntax::{generated_at, one_or_tuple};
 
 pub fn body(table: &Table<'_>) -> TokenStream {
-    let (name, TableOptions { was, temporary, key, indexes, references, .. }) = (&table.name, &table.options);
-    let (was, temporary) = (was.iter(), temporary.then(|| quote!(.temporary())));
+    let (name, TableOptions { was, temporary, tablespace, key, indexes, references, .. }) =
+        (&table.name, &table.options);
+    let (was, tablespace, temporary) = (was.iter(), tablespace.iter(), temporary.then(|| quote!(.temporary())));
     let columns = table.columns.iter().map(column);
     let key = (!key.is_empty()).then(|| parts(table, key)).into_iter();
     let indexes = indexes.iter().map(|it| index(table, it));
@@ -21,6 +22,7 @@ pub fn body(table: &Table<'_>) -> TokenStream {
             ::rowlock::TableDef::new(#name)
                 #(.was(#was))*
                 #temporary
+                #(.tablespace(#tablespace))*
                 #(.with_column(#columns))*
                 #(.primary_key(#key))*
                 #(.with_index(#indexes))*

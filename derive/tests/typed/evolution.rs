@@ -305,3 +305,28 @@ fn a_table_can_be_declared_twice_only_in_the_same_way() {
     assert_eq!(small().table::<V1>().table::<V1>().in_memory().unwrap().table_names(), ["book"]);
     assert_fails!(small().table::<V1>().table::<V2>().in_memory(), Error::Misuse { .. }, "book");
 }
+
+#[test]
+fn a_declared_tablespace_is_created_and_moved_into_and_never_left_unasked() -> Result<()> {
+    #[derive(Table, Debug, PartialEq)]
+    #[table(name = "tag")]
+    struct Alone {
+        #[key]
+        id: u32,
+    }
+    #[derive(Table)]
+    #[table(name = "tag", tablespace = "small")]
+    struct Sharing {
+        #[key]
+        id: u32,
+    }
+
+    let disk = reopenable();
+    insert(&open_with::<Alone>(&disk)?, [Alone { id: 7 }]);
+    assert_eq!(open_with::<Sharing>(&disk)?.tablespace_names()?, ["small"]);
+    let db = open_with::<Alone>(&disk)?;
+    assert_eq!(db.table("tag")?.definition()?.tablespace_name(), Some("small"));
+    assert_eq!(all::<Alone>(&db), [Alone { id: 7 }]);
+    assert_eq!(small().table::<Sharing>().in_memory()?.tablespace_names()?, ["small"]);
+    Ok(())
+}

@@ -31,7 +31,7 @@ impl Db {
     /// page has exactly one owner, that every row decodes, that every index agrees with its table, and that every
     /// foreign key has its parent.
     ///
-    /// Readers go on meanwhile. Writers wait while one file's pages are checked, and go on while rows are.
+    /// Readers go on meanwhile. Writers wait while one tree's pages are checked, and go on while rows are.
     ///
     /// # Errors
     ///
@@ -47,6 +47,9 @@ impl Db {
         let _ = self.merge_changes(); // What cannot be merged is read where it waits.
         pages::check_undo(&engine.system, &mut report)?;
         pages::check_tree(&engine.system, &engine.dictionary.table, PRIMARY, &mut report)?;
+        for (_, space) in engine.tablespaces(&sight)? {
+            pages::check_shared(&engine.system.store, &space, &mut report)?;
+        }
         for table in engine.catalog.tables_in(sight.view) {
             let rows = table.rows().estimate(&engine.system.store, &KeyRange::default())?;
             let passes = (table.trees.len() + table.parents.len()) as u64;

@@ -3,9 +3,8 @@
 use super::CheckReport;
 use crate::base::codec::{Decoder, Malformed};
 use crate::base::error::{Error, Result};
-use crate::base::ids::{PageNo, SpaceId};
+use crate::base::ids::{PageNo, SpaceId, TreeId};
 use crate::base::sync::Arc;
-use crate::schema::catalog::TableSchema;
 use crate::storage::blob::Blobs;
 use crate::storage::page::{Node, Page};
 use crate::storage::space::{PageSet, Space};
@@ -17,7 +16,7 @@ use crate::txn::system::System;
 use crate::txn::undo::{Action, Record};
 use crate::txn::versions::Found;
 
-/// The pages of one tablespace that no owner has claimed yet.
+/// The pages of one tree, or of undo, that no owner has claimed yet.
 struct Unclaimed<'a> {
     store: &'a Store,
     space: &'a Space,
@@ -35,22 +34,40 @@ impl Unclaimed<'_> {
     }
 }
 
-/// Stops all change, verifies a tablespace's pages on the disk, and sees that `claim_all` accounts for each.
-fn check_space(store: &Store, space: &Space, claim_all: impl FnOnce(&mut Unclaimed<'_>) -> Result<()>) -> Result<u64> {
+/// Runs `check` while no page changes, and the disk has them all.
+fn at_rest<T>(store: &Store, check: impl FnOnce() -> Result<T>) -> Result<T> {
     store.pool.flush_to(store.log().end())?; // Most of the writing, while writers still go on.
     let _frozen = store.freeze();
     store.health.writable()?;
     store.pool.flush_to(store.log().end())?;
-    let (pages, mut buffer) = (space.used_pages(store)?, Page::boxed());
-    pages.iter().try_for_each(|page| store.pool.read_stored(space.map.id(page), &mut buffer))?;
-    let (count, mut unclaimed) = (pages.iter().count() as u64, Unclaimed { store, space, pages });
-    claim_all(&mut unclaimed)?;
-    let leaked = unclaimed.pages.iter().next();
-    leaked.map_or(Ok(count), |page| Err(space.corrupt(store, page, Malformed("the page is in use, but has no owner"))))
+    check()
+}
+
+/// Verifies on the disk the pages that a tablespace has for `owner`, and sees that `claim_all` accounts for each.
+fn check_pages(
+    store: &Store,
+    space: &Space,
+    owner: TreeId,
+    claim_all: impl FnOnce(&mut Unclaimed<'_>) -> Result<()>,
+) -> Result<u64> {
+    at_rest(store, || {
+        let (pages, mut buffer) = (space.used_pages(store, owner)?, Page::boxed());
+        pages.iter().try_for_each(|page| store.pool.read_stored(space.map.id(page), &mut buffer))?;
+        let (count, mut unclaimed) = (pages.iter().count() as u64, Unclaimed { store, space, pages });
+        claim_all(&mut unclaimed)?;
+        let leaked = |page| Err(space.corrupt(store, page, Malformed("the page is in use, but has no owner")));
+        unclaimed.pages.iter().next().map_or(Ok(count), leaked)
+    })
+}
+
+/// Checks that a shared tablespace has no page but its trees'.
+pub(super) fn check_shared(store: &Store, space: &Space, report: &mut CheckReport) -> Result<()> {
+    report.pages += at_rest(store, || space.verify_tenants(store))?;
+    Ok(())
 }
 
 pub(super) fn check_undo(system: &System, report: &mut CheckReport) -> Result<()> {
-    report.pages += check_space(&system.store, &system.undo.space, |unclaimed| {
+    report.pages += check_pages(&system.store, &system.undo.space, TreeId::NONE, |unclaimed| {
         system.undo.directory_pages().try_for_each(|page| unclaimed.claim(page))?;
         walk_undo(system, |page| unclaimed.claim(page), |_| Ok(()))
     })?;
@@ -77,7 +94,7 @@ fn walk_undo(
     Ok(())
 }
 
-/// Checks the file of one index.
+/// Checks the pages of one index.
 pub(super) fn check_tree(system: &System, table: &Arc<Table>, index: usize, report: &mut CheckReport) -> Result<()> {
     let (store, tree) = (&system.store, &table.trees[index]);
     let mut claim_all = |unclaimed: &mut Unclaimed<'_>| {
@@ -98,7 +115,7 @@ pub(super) fn check_tree(system: &System, table: &Arc<Table>, index: usize, repo
             Ok(())
         }
     };
-    let pages = check_space(store, &tree.space, |unclaimed| match claim_all(unclaimed) {
+    let pages = check_pages(store, &tree.space, tree.id, |unclaimed| match claim_all(unclaimed) {
         // The table has been altered since the check began, and only its new version knows what the new rows own.
         Err(Error::SchemaChanged { .. }) => {
             unclaimed.pages = PageSet::default();
@@ -118,23 +135,11 @@ fn check_leaf(table: &Arc<Table>, leaf: Node<'_>, has_rows: bool, unclaimed: &mu
         let stamp = Stamp::of(&row.cell).map_err(|damage| table.corrupt(page, damage))?;
         deleted += u64::from(stamp.deleted);
         if has_rows {
-            let firsts = long_values(unclaimed.store, table, Found { stamp, leaf: page }, &mut row)?;
+            let firsts = row.long_values(unclaimed.store, table, Found { stamp, leaf: page })?;
             firsts.into_iter().try_for_each(|first| unclaimed.claim_blob(table, first))?;
         }
     }
     Ok(deleted)
-}
-
-/// The first page of each long value that a version of a row owns.
-fn long_values(store: &Store, table: &Arc<Table>, version: Found, row: &mut RowBuf) -> Result<Vec<PageNo>> {
-    if version.stamp.deleted || RowBuf::is_whole(version.stamp, &row.cell) {
-        return Ok(Vec::new());
-    }
-    let mut firsts = Vec::from_iter(row.fetch_if_needed(store, table, version, &|_| false)?);
-    if TableSchema::has_long(row.body()) {
-        firsts.extend(row.borrow(table).long_refs()?.map(|long| long.page));
-    }
-    Ok(firsts)
 }
 
 /// Claims the long values that no newest version has: those that await purge, or that a rollback would deal with.
@@ -171,5 +176,5 @@ fn long_values_before(system: &System, table: &Arc<Table>, key: &[u8]) -> Result
     };
     old.apply(&row.cell, &mut older).map_err(damaged)?;
     row.cell.set(&older);
-    long_values(store, table, Found { stamp: Stamp::of(&older).map_err(damaged)?, leaf }, &mut row)
+    row.long_values(store, table, Found { stamp: Stamp::of(&older).map_err(damaged)?, leaf })
 }

@@ -48,6 +48,7 @@
 /// | `name = "orders"` | The table's name. The default is the struct's, in snake case. |
 /// | `was = "old"` | A table that still has this name is renamed at open. |
 /// | `temporary` | The table is never logged, and is gone at close. |
+/// | `tablespace = "small"` | The table shares a file with others. Opening creates that, and moves the table in. |
 /// | `index(NAME = (a, b))` | An index, with the constant `NAME`. It is stored as `name`. |
 /// | `unique(NAME = (a, b))` | The same, but no two rows have equal values, unless one of those is `None`. |
 /// | `key = (a, b)` | The key, if its order is not that of the fields. |

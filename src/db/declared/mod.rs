@@ -60,6 +60,7 @@ impl Declarations {
     pub fn apply(&self, tx: &Txn, options: &BuildOptions) -> Result<()> {
         let is_new = tx.table_names()?.is_empty();
         let put_off = self.migrate(tx, is_new)?;
+        self.create_tablespaces(tx)?;
         let plan = self.plan(tx)?;
         if !plan.is_empty() {
             tx.0.db.engine.finish_recovery();
@@ -77,6 +78,13 @@ impl Declarations {
         }
         foreign_keys.into_iter().try_for_each(alter)?;
         put_off.into_iter().try_for_each(|number| self.migrate_late(tx, number, is_new))
+    }
+
+    fn create_tablespaces(&self, tx: &Txn) -> Result<()> {
+        let (declared, stored): (BTreeSet<_>, _) =
+            (self.tables.values().filter_map(TableDef::tablespace_name).collect(), tx.tablespace_names()?);
+        let mut missing = declared.into_iter().filter(|name| !stored.iter().any(|its| its == name));
+        missing.try_for_each(|name| tx.create_tablespace(name))
     }
 
     /// Returns the migrations that must wait for the declared tables to be created.
@@ -114,7 +122,9 @@ impl Declarations {
                 | NoSuchColumn { .. }
                 | NoSuchIndex { .. }
                 | NoSuchRow { .. }
+                | NoSuchTablespace { .. }
                 | TableExists { .. }
+                | TablespaceExists { .. }
                 | InvalidDefinition { .. }
                 | Incompatible { .. }
                 | Misuse { .. },

@@ -1,31 +1,87 @@
-//! New trees. Each has a file of its own, so one that is built from sorted entries is written once, in order, and
-//! without the log, and one that fails or is dropped is just a file to delete.
+//! New trees. One that has a file of its own is written once, in order, and without the log, and if it fails or is
+//! dropped it is just a file to delete. One in a shared tablespace goes through the log, and is swept away.
 
 mod brake;
 mod changes;
 mod index;
+mod online;
 mod options;
+mod rows;
+mod source;
 
-pub(super) use index::IndexBuild;
+pub(super) use online::OnlineBuild;
 pub use options::BuildOptions;
 
 use super::state::Engine;
 use crate::base::error::Result;
 use crate::base::ids::{SpaceId, TreeId};
 use crate::base::sync::Arc;
-use crate::schema::catalog::TableDef;
 use crate::storage::btree::{Tree, TreeBuilder};
-use crate::storage::space::Space;
-use crate::table::open_table::Table;
+use crate::storage::space::{LoggedPages, PageSink, Space, UnloggedSpace};
+use crate::table::open_table::{Asset, Table};
 use crate::table::session::Session;
 use crate::txn::stamp::Stamp;
 use crate::txn::undo::Medium;
 
-/// A tree that is being filled. Dropping it deletes its file.
+/// Where a table's trees go.
+pub(super) enum Home {
+    OwnFiles(Medium),
+    Shared(Arc<Space>),
+}
+
+impl Home {
+    pub fn of(table: &Table) -> Home {
+        let rows = table.rows();
+        if rows.space.is_shared() { Home::Shared(rows.space.clone()) } else { Home::OwnFiles(Medium::of(rows)) }
+    }
+}
+
+/// The place of a tree that no transaction has adopted yet. Dropping it gives up the pages taken in a shared file.
+struct Site<'a> {
+    engine: &'a Engine,
+    file: SpaceId,
+    tree: TreeId,
+    shared: Option<Arc<Space>>,
+}
+
+impl<'a> Site<'a> {
+    fn new(engine: &'a Engine, home: &Home) -> Result<Site<'a>> {
+        let system = &engine.system;
+        let ((file, tree), shared) = match home {
+            Home::OwnFiles(medium) => (system.new_tree_ids(*medium)?, None),
+            Home::Shared(space) => ((space.id(), system.counters.new_tree(&system.store)?), Some(space.clone())),
+        };
+        shared.iter().for_each(|space| space.admit(tree));
+        Ok(Site { engine, file, tree, shared })
+    }
+
+    /// Makes the tree that `open` gives one of the transaction's changes, which a rollback takes away.
+    fn adopt(mut self, session: &mut Session, open: impl FnOnce(Arc<Space>) -> Result<Tree>) -> Result<Arc<Tree>> {
+        let system = &self.engine.system;
+        let space = self.shared.clone().unwrap_or_else(|| {
+            session.adopt(Asset::File(self.file));
+            Space::open(&system.store, self.file)
+        });
+        let tree = system.register(open(space)?);
+        session.adopt(Asset::Tree(tree.id));
+        self.shared = None;
+        Ok(tree)
+    }
+}
+
+impl Drop for Site<'_> {
+    fn drop(&mut self) {
+        if let Some(space) = &self.shared {
+            space.evict(self.tree);
+            self.engine.system.purger.urge();
+        }
+    }
+}
+
+/// A tree that is being filled. Dropping it takes it away.
 pub(super) struct NewTree<'a> {
     pub builder: TreeBuilder<'a>,
-    space: SpaceId,
-    id: TreeId,
+    site: Site<'a>,
     /// The value of every entry of a secondary index.
     entry: Vec<u8>,
 }
@@ -38,6 +94,11 @@ impl NewTree<'_> {
         let repeated = unique_value(table, index, key).filter(is_repeated);
         self.builder.push(key, &self.entry).map(|()| repeated)
     }
+
+    pub fn finish(self, session: &mut Session) -> Result<Arc<Tree>> {
+        let (id, root) = (self.site.tree, self.builder.finish()?);
+        self.site.adopt(session, |space| Ok(Tree::open(space, id, root)))
+    }
 }
 
 /// The part of a key that no other row may share.
@@ -47,33 +108,25 @@ fn unique_value<'k>(table: &Table, index: usize, key: &'k [u8]) -> Option<&'k [u
 }
 
 impl Engine {
-    /// An empty tree for an index of `def`.
-    pub(super) fn create_tree(&self, session: &mut Session, def: &TableDef) -> Result<Arc<Tree>> {
-        let (store, (space, id)) = (&self.system.store, self.system.new_tree_ids(Medium::new(def.is_temporary()))?);
-        let created = Space::create(store, space).inspect_err(|_| self.retire_space(space))?;
-        Tree::create(store, self.adopt(session, created), id).map(|tree| self.system.register(tree))
+    /// An empty tree.
+    pub(super) fn create_tree(&self, session: &mut Session, home: &Home) -> Result<Arc<Tree>> {
+        let (store, site) = (&self.system.store, Site::new(self, home)?);
+        let id = site.tree;
+        site.adopt(session, |space| {
+            if !space.is_shared() {
+                space.create_file(store)?;
+            }
+            Tree::create(store, space, id)
+        })
     }
 
-    pub(super) fn start_tree(&self, table: &Table, index: usize, options: &BuildOptions) -> Result<NewTree<'_>> {
-        let (space, id) = self.system.new_tree_ids(Medium::of(table.rows()))?;
-        let builder = TreeBuilder::new(&self.system.store, space, id, options.fill_of(index), self.may_spawn)?;
-        Ok(NewTree { builder, space, id, entry: Stamp::BUILT.entry() })
-    }
-
-    pub(super) fn finish_tree(
-        &self,
-        session: &mut Session,
-        NewTree { builder, space, id, .. }: NewTree<'_>,
-    ) -> Result<Arc<Tree>> {
-        let root = builder.finish()?;
-        Ok(self.system.register(Tree::open(self.adopt(session, Space::open(&self.system.store, space)), id, root)))
-    }
-
-    /// Makes a file one of the transaction's changes, which a rollback deletes.
-    fn adopt(&self, session: &mut Session, space: Arc<Space>) -> Arc<Space> {
-        self.system.spaces.write().insert(space.id(), space.clone());
-        let sequence = session.trx.take_sequence();
-        session.edits.get_or_insert_default().add_file(sequence, space.id());
-        space
+    pub(super) fn start_tree(&self, home: &Home, index: usize, options: &BuildOptions) -> Result<NewTree<'_>> {
+        let (store, site) = (&self.system.store, Site::new(self, home)?);
+        let pages: Box<dyn PageSink> = match &site.shared {
+            Some(space) => Box::new(LoggedPages::new(store, space.clone(), site.tree)),
+            None => Box::new(UnloggedSpace::create(store, site.file, self.may_spawn)?),
+        };
+        let builder = TreeBuilder::new(pages, site.tree, options.fill_of(index));
+        Ok(NewTree { builder, site, entry: Stamp::BUILT.entry() })
     }
 }

@@ -2,20 +2,22 @@
 //!
 //! D1. A change locks a table's definition first, which keeps out other changes, and the whole table only once all the
 //!     slow work that it can do beside writers is done.
-//! D2. The commit of the dictionary's rows alone decides. A file that they do not name is deleted: by a rollback, by
-//!     purge, or by the next open.
+//! D2. The commit of the dictionary's rows alone decides. A tree or file that they do not name is taken away: after a
+//!     rollback, by purge, or after the next open.
 
 mod install;
+mod tablespaces;
 
 pub(super) use install::link;
 
 use self::install::{Change, Changes};
-use super::build::{BuildOptions, IndexBuild};
+use super::build::{BuildOptions, Home, OnlineBuild};
 use super::state::Engine;
 use crate::base::error::{Error, Result};
 use crate::base::progress::{OnProgress, Task};
 use crate::base::sync::Arc;
 use crate::schema::catalog::{Alteration, Rename, TableDef, TableSchema};
+use crate::storage::btree::Tree;
 use crate::table::open_table::draft::Draft;
 use crate::table::open_table::lineage::Lineage;
 use crate::table::open_table::link::{Link, Reference};
@@ -46,7 +48,10 @@ impl Ddl<'_> {
         self.check_links(&changes)?;
         for Change { lineage, draft, .. } in changes.values_mut() {
             self.seize(lineage)?;
-            draft.iter_mut().try_for_each(|draft| self.plant(draft, self.birth_under(lineage)))?;
+            draft.iter_mut().try_for_each(|draft| {
+                let home = self.home_for(draft.schema.definition())?;
+                self.plant(draft, &home, self.birth_under(lineage))
+            })?;
         }
         self.install(changes)
     }
@@ -71,7 +76,7 @@ impl Ddl<'_> {
         let (lineage, old) = self.claim(name)?;
         self.seize(&lineage)?;
         let mut draft = old.draft(old.schema.emptied());
-        self.plant(&mut draft, Birth::by(self.session.trx.id()))?;
+        self.plant(&mut draft, &Home::of(&old), Birth::by(self.session.trx.id()))?;
         let new = self.replace_rows(&old, draft)?;
         new.children.iter().try_for_each(|Link { key, .. }| {
             self.check_children(&new, key).map_err(|error| match error {
@@ -85,13 +90,15 @@ impl Ddl<'_> {
 
     /// Installs a version with new trees, whose generated keys go on from the old one's.
     pub(super) fn replace_rows(&mut self, old: &Table, draft: Draft) -> Result<Arc<Table>> {
-        let (lineage, store) = (old.lineage()?, &self.engine.system.store);
+        let lineage = old.lineage()?;
         self.install(Changes::from([(old.name(), Change::new(lineage.clone(), Some(draft)))]))?;
         let new = self.session.require(&lineage)?.clone();
-        if let Some(last) = old.sequence(store).map(|sequence| sequence.last()).transpose()? {
-            new.rows().space.set_mark(store, |_| last)?;
-        }
-        Ok(new)
+        self.carry_sequence(old, &new).map(|()| new)
+    }
+
+    fn carry_sequence(&self, old: &Table, new: &Table) -> Result<()> {
+        let store = &self.engine.system.store;
+        old.sequence(store).zip(new.sequence(store)).map_or(Ok(()), |(old, new)| new.set_mark(old.last()?))
     }
 
     pub fn rename(&mut self, from: &str, to: &str) -> Result<()> {
@@ -122,7 +129,12 @@ impl Ddl<'_> {
         old.schema.with_current_folding().map_or(Ok(()), |schema| self.redefine(&old, schema, Changes::new(), options))
     }
 
-    /// Gives a claimed table another schema over the same rows, along with `changes` to other tables.
+    pub fn shrink(&mut self, name: &str, options: &BuildOptions) -> Result<()> {
+        let (_, old) = self.claim(name)?;
+        self.redefine(&old, old.schema.displaced(), Changes::new(), options)
+    }
+
+    /// Gives a claimed table another schema over the same rows or a copy of them, along with `changes` to other tables.
     fn redefine(
         &mut self,
         old: &Table,
@@ -131,23 +143,33 @@ impl Ddl<'_> {
         options: &BuildOptions,
     ) -> Result<()> {
         let (engine, lineage, name) = (self.engine, old.lineage()?, old.name());
+        let loses = |tree: &Tree| schema.indexes().iter().all(|index| index.place.tree != tree.id);
+        let (copies_rows, trx) = (loses(old.rows()), &self.session.trx);
+        // Its reads hide its own writes by way of undo records, which would not fit the copy.
+        if copies_rows && trx.statement().is_some_and(|start| start < trx.sequence()) {
+            return Err(Error::misuse(format!("a statement that has written cannot shrink or move table {name:?}")));
+        }
         // The undo log says what to check by index.
-        let loses_index = old.spaces().any(|space| schema.indexes().iter().all(|index| index.place.space != space));
-        if loses_index && self.session.has_deferred_checks {
+        if old.trees.iter().any(|tree| loses(tree)) && self.session.has_deferred_checks {
             check_deferred(&engine.system, self.session)?;
         }
+        let home = if copies_rows { self.home_for(schema.definition())? } else { Home::of(old) };
         changes.insert(name.clone(), Change::new(lineage.clone(), Some(old.draft(schema))));
         self.check_links(&changes)?;
 
         let draft = changes.get_mut(&name).and_then(|change| change.draft.as_mut()).expect("it was just put there");
-        let start = |index| IndexBuild::start(engine, self.session, &lineage, draft, index, options);
-        let mut builds: Vec<_> = draft.unbuilt().into_iter().map(start).collect::<Result<_>>()?;
-        self.session.seize(&engine.system, &lineage, || builds.iter_mut().try_for_each(IndexBuild::draw_near))?;
-        builds.into_iter().try_for_each(|build| build.finish(draft))?;
+        let mut build = OnlineBuild::start(engine, self.session, (&lineage, old), (draft, home), options)?;
+        self.session.seize(&engine.system, &lineage, || build.iter_mut().try_for_each(OnlineBuild::draw_near))?;
+        build.map_or(Ok(()), |build| build.finish(draft))?;
         changes.values().try_for_each(|change| self.seize(&change.lineage))?;
         self.install(changes)?;
 
-        let new = self.session.require(&lineage)?.clone();
+        let new = self.session.newest(&lineage).expect("it was just installed").clone();
+        if copies_rows {
+            self.carry_sequence(old, &new)?;
+            let unchecked = &mut self.session.edits.get_or_insert_default().unchecked;
+            unchecked.extend(unchecked.contains(&old.rows().id).then_some(new.rows().id));
+        }
         // A foreign key that is added goes last.
         new.parents
             .iter()
@@ -224,9 +246,9 @@ impl Ddl<'_> {
     }
 
     /// Gives each index an empty tree.
-    fn plant(&mut self, draft: &mut Draft, birth: Birth) -> Result<()> {
+    fn plant(&mut self, draft: &mut Draft, home: &Home, birth: Birth) -> Result<()> {
         for index in draft.unbuilt() {
-            draft.set_tree(index, self.engine.create_tree(self.session, draft.schema.definition())?, birth);
+            draft.set_tree(index, self.engine.create_tree(self.session, home)?, birth);
         }
         Ok(())
     }

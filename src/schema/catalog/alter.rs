@@ -39,7 +39,14 @@ impl TableSchema {
     pub fn emptied(&self) -> TableSchema {
         let mut draft = self.draft();
         draft.details.forget_earlier_layouts();
-        (0..self.indexes.len()).for_each(|index| draft.rebuild(index));
+        draft.rebuild_all();
+        draft.assemble()
+    }
+
+    /// The table with the same rows, but no places.
+    pub fn displaced(&self) -> TableSchema {
+        let mut draft = self.draft();
+        draft.rebuild_all();
         draft.assemble()
     }
 
@@ -135,6 +142,11 @@ impl Draft {
                 self.def.foreign_keys[key].name.clone_from(to);
             }
             Alteration::SetMetadata(bytes) => self.def.metadata.clone_from(bytes),
+            Alteration::SetTablespace(name) if *name == self.def.tablespace => {}
+            Alteration::SetTablespace(name) => {
+                self.def.tablespace.clone_from(name);
+                self.rebuild_all();
+            }
         }
         Ok(())
     }
@@ -246,6 +258,10 @@ impl Draft {
         self.places[index] = Place::NONE;
         let folding = &mut self.details.indexes[index].folding;
         *folding = folding.and(Some(Folding::CURRENT));
+    }
+
+    fn rebuild_all(&mut self) {
+        (0..self.places.len()).for_each(|index| self.rebuild(index));
     }
 
     fn add_index(&mut self, index: IndexDef) {

@@ -3,7 +3,7 @@
 use super::{ColumnDef, ForeignKey, IndexDef, names};
 use crate::schema::value::{Type, Value};
 
-/// One change to a table's definition. None rewrites a row. Each variant has a constructor, which describes it.
+/// One change to a table's definition. Only a move rewrites rows. Each variant has a constructor, which describes it.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the constructors describe the variants")]
@@ -21,6 +21,7 @@ pub enum Alteration {
     DropForeignKey(String),
     RenameForeignKey { from: String, to: String },
     SetMetadata(Vec<u8>),
+    SetTablespace(Option<String>),
 }
 
 impl Alteration {
@@ -90,5 +91,16 @@ impl Alteration {
     /// Replaces the table's metadata.
     pub fn set_metadata(bytes: impl Into<Vec<u8>>) -> Alteration {
         Alteration::SetMetadata(bytes.into())
+    }
+
+    /// Moves the table into a [tablespace](crate::Txn::create_tablespace), unless it is there. It is copied as by a
+    /// [shrink](crate::Txn::shrink_table), while writers go on.
+    pub fn move_to_tablespace(name: impl Into<String>) -> Alteration {
+        Alteration::SetTablespace(Some(name.into()))
+    }
+
+    /// Moves the table out of its tablespace, if it is in one, in the same way.
+    pub fn move_to_own_files() -> Alteration {
+        Alteration::SetTablespace(None)
     }
 }

@@ -32,6 +32,7 @@ pub struct TableDef {
     pub(super) indexes: Vec<IndexDef>,
     pub(super) foreign_keys: Vec<ForeignKey>,
     pub(super) temporary: bool,
+    pub(super) tablespace: Option<String>,
     pub(super) former_names: Vec<String>,
     pub(super) metadata: Vec<u8>,
 }
@@ -46,6 +47,7 @@ impl TableDef {
             indexes: Vec::new(),
             foreign_keys: Vec::new(),
             temporary: false,
+            tablespace: None,
             former_names: Vec::new(),
             metadata: Vec::new(),
         }
@@ -119,6 +121,14 @@ impl TableDef {
         self
     }
 
+    /// Keeps the table's rows and indexes in a [tablespace](crate::Txn::create_tablespace), whose file it shares with
+    /// other tables. Otherwise the rows and each index have a file of their own.
+    #[must_use]
+    pub fn tablespace(mut self, name: impl Into<String>) -> TableDef {
+        self.tablespace = Some(name.into());
+        self
+    }
+
     /// Gives a name that the table has had, once for each. A stored table of that name is renamed when a database is
     /// opened with this definition.
     #[must_use]
@@ -157,6 +167,11 @@ impl TableDef {
     /// Whether the table is gone when the database closes.
     pub fn is_temporary(&self) -> bool {
         self.temporary
+    }
+
+    /// The name given to [`tablespace`](Self::tablespace).
+    pub fn tablespace_name(&self) -> Option<&str> {
+        self.tablespace.as_deref()
     }
 
     /// The names given to [`was`](Self::was). A stored definition has none.

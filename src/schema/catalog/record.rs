@@ -24,6 +24,7 @@ const TABLE_TEMPORARY: Tag = 14;
 const TABLE_LAYOUT: Tag = 16;
 const TABLE_OLDEST_LAYOUT: Tag = 18;
 const TABLE_PAST_SHAPE: Tag = 20;
+const TABLE_TABLESPACE: Tag = 22;
 const TABLE_METADATA: Tag = 1;
 
 // A past shape has the tags from `COLUMN_ID` to `COLUMN_SINCE`, and `SHAPE_UNTIL`.
@@ -113,6 +114,7 @@ impl TableSchema {
         for shape in &details.past_shapes {
             record.bytes(TABLE_PAST_SHAPE, &write_past_shape(shape));
         }
+        record.nonempty(TABLE_TABLESPACE, def.tablespace_name().unwrap_or_default().as_bytes());
         record.nonempty(TABLE_METADATA, &def.metadata);
         record.finish(&details.unknown)
     }
@@ -122,6 +124,8 @@ impl TableSchema {
         let mut record = Reader::new(bytes)?;
         let mut def = TableDef::new(record.text(TABLE_NAME)?).metadata(record.bytes_or_empty(TABLE_METADATA)?);
         def.temporary = record.flag(TABLE_TEMPORARY)?;
+        let tablespace = String::from_utf8(record.bytes_or_empty(TABLE_TABLESPACE)?).map_err(|_| NOT_VALID)?;
+        def.tablespace = Some(tablespace).filter(|name| !name.is_empty());
         let (index_records, key_records) = (record.repeated(TABLE_INDEX), record.repeated(TABLE_FOREIGN_KEY));
         let (columns, mut details) = read_columns(record)?;
 

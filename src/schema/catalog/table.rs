@@ -255,6 +255,11 @@ impl TableSchema {
 
     /// Every value that the row keeps outside, those of dropped columns too.
     pub fn long_refs(&self, body: &[u8]) -> Result<SmallVec<[LongRef; 4]>, Malformed> {
+        Ok(self.long_places(body)?.into_iter().map(|(_, long)| long).collect())
+    }
+
+    /// The same, each with where its reference starts in the body.
+    pub fn long_places(&self, body: &[u8]) -> Result<SmallVec<[(usize, LongRef); 4]>, Malformed> {
         self.layouts.long_refs(body)
     }
 

@@ -20,6 +20,12 @@ impl TableDef {
         check_limit(self.foreign_keys.len(), MAX_FOREIGN_KEYS, || of_table("the number of foreign keys"))?;
         check_limit(self.indexes.len(), MAX_INDEXES, || of_table("the number of indexes"))?;
         self.check_metadata(&self.metadata)?;
+        if let Some(name) = &self.tablespace {
+            self.check_name("tablespace", name)?;
+            if self.temporary {
+                return self.refuse(format!("it is temporary, and so cannot be in tablespace {name:?}"));
+            }
+        }
         let columns = self.check_columns()?;
         self.check_primary_key(&columns)?;
         // Before the indexes, so that a bad key is not reported as a fault of the index that was added for it.

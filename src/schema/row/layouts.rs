@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{Field, Layout, LongRef, Slot, fixed, has_long, version_of};
+use super::{Field, Layout, LongRef, OUTSIDE, Slot, fixed, has_long, read_u16, version_of};
 use crate::base::codec::Malformed;
 use crate::base::sync::OnceLock;
 use crate::schema::value::{Type, Value, ValueRef};
@@ -100,14 +100,15 @@ impl Layouts {
         }
     }
 
-    /// Every value that the row keeps outside, those of dropped columns too.
-    pub fn long_refs(&self, body: &[u8]) -> Result<SmallVec<[LongRef; 4]>, Malformed> {
+    /// Every value that the row keeps outside, those of dropped columns too, each with where its reference starts.
+    pub fn long_refs(&self, body: &[u8]) -> Result<SmallVec<[(usize, LongRef); 4]>, Malformed> {
         let mut found = SmallVec::new();
         if has_long(body) {
             let layout = self.of(body)?;
             for at in layout.end_offsets() {
                 if let (bytes, true) = layout.variable_bytes(body, at)? {
-                    found.push(LongRef::from_bytes(bytes)?);
+                    found
+                        .push((usize::from(read_u16(body, at)? & !OUTSIDE) - bytes.len(), LongRef::from_bytes(bytes)?));
                 }
             }
         }

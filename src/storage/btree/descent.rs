@@ -68,11 +68,12 @@ impl Tree {
                     continue 'restart;
                 }
                 let prefetch = |child: &Page| (at.level == 1).then(|| Node(child).prefetch_front(PREFETCHED_SLOTS));
-                let child = pool.glance(map, page, |child| _ = prefetch(child))?;
+                let child = pool.glance(map, page, |child| _ = prefetch(child));
                 if !at.node.is_valid() {
                     continue 'restart;
                 }
-                at = Arrival { page, node: child, level: at.level - 1, parent: Some(at.node) };
+                // Only now does an error count: a child that has been freed may have been cut off its file.
+                at = Arrival { page, node: child?, level: at.level - 1, parent: Some(at.node) };
             }
         }
     }

@@ -50,14 +50,15 @@ pub(crate) struct Tree {
 
 impl Tree {
     pub fn open(space: Arc<Space>, id: TreeId, root: PageNo) -> Tree {
-        let (node_extent, blob_extent, hashing, buffering, dead_runs) = Default::default();
+        let (node_extent, blob_extent) = (Extent::of(id), Extent::of(id));
+        let (hashing, buffering, dead_runs) = Default::default();
         Tree { id, root, space, node_extent, blob_extent, hashing, buffering, dead_runs }
     }
 
     pub fn create(store: &Store, space: Arc<Space>, id: TreeId) -> Result<Tree> {
         let mut node = NodeBuilder::new(id, 0, &[], None).expect("empty fences fit");
         let room = store.room()?;
-        let allocation = space.allocate(&room, &Extent::default(), Need::Ordinary)?;
+        let allocation = space.allocate(&room, &Extent::of(id), Need::Ordinary)?;
         let root = allocation.page();
         let mut mtr = Mtr::start(room);
         allocation.take(&mut mtr).become_node(&mut node);

@@ -33,7 +33,6 @@ impl Handle {
         self.file.allocate(offset, len).map_err(|e| Error::io("grow", &self.path, e))
     }
 
-    #[allow(dead_code)]
     pub fn truncate(&self, len: u64) -> Result<()> {
         self.file.truncate(len).map_err(|e| Error::io("shrink", &self.path, e))
     }

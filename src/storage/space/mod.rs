@@ -1,42 +1,39 @@
 //! A tablespace: which of its pages are in use.
 //!
-//! Pages come in groups of 65,536. Page 1 of each group is its bitmap, and page 0 is unused, but for the first group's,
-//! which is the file's header. A word of a bitmap is an extent of 64 pages. Each tree fills one extent at a time, so that
-//! its pages lie together.
+//! Each tree fills one extent at a time, so that its pages lie together.
 //!
 //! S1. The first bitmap's latch guards all allocation in the tablespace. It comes before the other bitmaps'.
 //! S2. A page has its disk space before it is handed out, so write-back cannot find the disk full.
 //! S3. Allocation leaves spare pages. Rollback and deletes draw on them, but only when the disk is full.
 
+mod bitmaps;
+mod census;
 mod page_set;
 mod page_writer;
+mod sink;
+mod tail;
+mod tenants;
 mod unlogged;
 
 pub(crate) use page_set::PageSet;
+pub(crate) use sink::{LoggedPages, PageSink};
 pub(crate) use unlogged::UnloggedSpace;
 
+use self::bitmaps::{BITS, BitmapChange, Bitmaps, EXTENT, FIRST_BITMAP, GROUPS, INIT_BITMAP, Layout, OVERHEAD, bit_of};
 use super::buffer::{Exclusive, PageMap, Shared};
 use super::file::PAGE_SIZE;
 use super::mtr::{Editor, Mtr};
-use super::page::{Field, Kind, Page, PageOp};
+use super::page::{Kind, PageOp};
 use super::store::{Room, Store};
 use crate::base::codec::Malformed;
 use crate::base::error::{Error, Result};
 use crate::base::ids::{PageNo, SpaceId, TreeId};
-use crate::base::sync::{Arc, AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use crate::base::sync::{Arc, AtomicBool, AtomicU32, AtomicU64, Mutex, Ordering::Relaxed};
 
-const GROUPS: Field<u32> = Field::at(Page::BODY); // In the first bitmap only.
-const MARK: Field<u64> = Field::at(Page::BODY + 8); // Likewise.
-const BITS: Field<u64> = Field::at(64);
-
-const EXTENT: u32 = 64;
-const GROUP_EXTENTS: u32 = 1024;
-const MAX_GROUPS: u32 = 1 << 16;
-/// The bits of a group's first extent that it takes for itself.
-const OVERHEAD: u64 = 0b11;
 const SPARE_PAGES: u64 = 2;
 const MAX_GROWTH: u64 = 4096;
-const INIT_BITMAP: PageOp<'static> = PageOp::Init { kind: Kind::Bitmap, owner: TreeId::NONE, level: 0 };
+/// The small trees of a shared tablespace fill one extent together. A tree starts its own after taking so many pages.
+const SMALL_TREE: u32 = 32;
 
 /// Whether an allocation may use the spare pages.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,36 +43,78 @@ pub(crate) enum Need {
 }
 
 /// The extent that one user of a tablespace is filling.
-#[derive(Default)]
-pub(crate) struct Extent(AtomicU32);
+pub(crate) struct Extent {
+    owner: TreeId,
+    number: AtomicU32,
+    /// How many pages it has taken from the common extent instead.
+    borrowed: AtomicU32,
+}
+
+impl Extent {
+    pub fn of(owner: TreeId) -> Extent {
+        Extent { owner, number: 0.into(), borrowed: 0.into() }
+    }
+}
+
+impl Default for Extent {
+    fn default() -> Extent {
+        Extent::of(TreeId::NONE)
+    }
+}
 
 pub(crate) struct Space {
     pub map: Arc<PageMap>,
+    layout: Layout,
     /// Extents before this one are full, or are being filled.
     next_extent: AtomicU32,
+    /// The extent that small trees are filling.
+    common_extent: AtomicU32,
     /// The file's length in pages, or zero until it is needed.
     file_pages: AtomicU64,
     short: AtomicBool,
+    tail: tail::Tail,
+    census: census::Census,
+    tenants: Mutex<tenants::Tenants>,
 }
 
 impl Space {
     /// The first page that a new tablespace hands out. The next ones follow it.
     pub const FIRST_PAGE: u32 = 2;
 
+    /// A tablespace whose pages all go when its file does.
     pub fn open(store: &Store, id: SpaceId) -> Arc<Space> {
-        Arc::new(Space { map: store.pool.map(id), next_extent: 0.into(), file_pages: 0.into(), short: false.into() })
+        Space::with_layout(store, id, Layout::PRIVATE)
+    }
+
+    /// A tablespace that knows the owner of each page, so that trees can come and go.
+    pub fn open_shared(store: &Store, id: SpaceId) -> Arc<Space> {
+        Space::with_layout(store, id, Layout::SHARED)
+    }
+
+    fn with_layout(store: &Store, id: SpaceId, layout: Layout) -> Arc<Space> {
+        let (next_extent, common_extent, file_pages, short, tail, census, tenants) = Default::default();
+        let map = store.pool.map(id);
+        Arc::new(Space { map, layout, next_extent, common_extent, file_pages, short, tail, census, tenants })
     }
 
     pub fn create(store: &Store, id: SpaceId) -> Result<Arc<Space>> {
-        store.health.writable()?;
-        store.pool.files.create(id, Self::FIRST_PAGE)?;
         let space = Space::open(store, id);
+        space.create_file(store).map(|()| space)
+    }
+
+    pub fn create_file(&self, store: &Store) -> Result<()> {
+        store.health.writable()?;
+        store.pool.files.create(self.id(), Self::FIRST_PAGE)?;
         let room = store.room()?;
-        let bitmap = store.pool.latch_blank(&space.map, bitmap_of(0))?;
+        let bitmap = store.pool.latch_blank(&self.map, FIRST_BITMAP)?;
         let mut mtr = Mtr::start(room);
         mtr.edit(bitmap).apply(INIT_BITMAP).set(GROUPS, 1).set(BITS, OVERHEAD);
         mtr.commit();
-        Ok(space)
+        Ok(())
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.layout == Layout::SHARED
     }
 
     pub fn id(&self) -> SpaceId {
@@ -101,19 +140,19 @@ impl Space {
         store.corrupt(self.map.id(page), damage)
     }
 
-    /// A number that the tablespace keeps for its user. It starts at zero.
-    pub fn mark(&self, store: &Store) -> Result<u64> {
-        Ok(self.latch::<Shared<'_>>(store, bitmap_of(0), Kind::Bitmap, TreeId::NONE)?.get(MARK))
+    /// A number that the tablespace keeps for the tree with this root. It starts at zero.
+    pub fn mark(&self, store: &Store, root: PageNo) -> Result<u64> {
+        let (bitmap, field) = self.layout.mark_of(root);
+        Ok(self.latch::<Shared<'_>>(store, bitmap, Kind::Bitmap, TreeId::NONE)?.get(field))
     }
 
-    /// Changes the mark, in a mini-transaction of its own. The caller holds no latch and no room.
-    pub fn set_mark(&self, store: &Store, change: impl FnOnce(u64) -> u64) -> Result<()> {
-        let room = store.room()?;
-        let bitmap: Exclusive<'_> = self.latch(store, bitmap_of(0), Kind::Bitmap, TreeId::NONE)?;
-        let mark = change(bitmap.get(MARK));
-        if mark != bitmap.get(MARK) {
+    /// Changes a mark, in a mini-transaction of its own. The caller holds no latch and no room.
+    pub fn set_mark(&self, store: &Store, root: PageNo, mark: u64) -> Result<()> {
+        let (room, (bitmap, field)) = (store.room()?, self.layout.mark_of(root));
+        let bitmap: Exclusive<'_> = self.latch(store, bitmap, Kind::Bitmap, TreeId::NONE)?;
+        if mark != bitmap.get(field) {
             let mut mtr = Mtr::start(room);
-            mtr.edit(bitmap).set(MARK, mark);
+            mtr.edit(bitmap).set(field, mark);
             mtr.commit();
         }
         Ok(())
@@ -123,44 +162,69 @@ impl Space {
         if self.id() == SpaceId::UNDO { 16 } else { SPARE_PAGES }
     }
 
+    /// How long the file must be for `page` to be in use.
+    fn length_for(&self, page: PageNo) -> u64 {
+        u64::from(page.0) + 1 + self.spare_pages()
+    }
+
     /// Whether the last allocation found that the file could not grow.
     pub fn is_short(&self) -> bool {
         self.short.load(Relaxed)
     }
 
     /// Finds a free page, and latches all that taking it will change.
-    pub fn allocate<'a>(&self, room: &Room<'a>, filling: &Extent, need: Need) -> Result<Allocation<'a>> {
+    pub fn allocate<'a>(&self, room: &Room<'a>, user: &Extent, need: Need) -> Result<Allocation<'a>> {
         let store = room.store;
         let mut bitmaps = Bitmaps::latch(self, store)?;
-        let (mut extent, spare) = (filling.0.load(Relaxed), self.spare_pages());
-        let length_for = |page: PageNo| u64::from(page.0) + 1 + spare;
-        // Pages that have been freed come before those that the file would have to grow for.
-        let can_do_better =
-            |extent, page| self.next_extent.load(Relaxed) < extent && length_for(page) > self.file_pages.load(Relaxed);
-        while bitmaps.seek(extent)? == u64::MAX || can_do_better(extent, bitmaps.free_page()) {
+        let is_small = self.is_shared() && user.borrowed.load(Relaxed) < SMALL_TREE;
+        user.borrowed.fetch_add(is_small.into(), Relaxed);
+        let filling = if is_small { &self.common_extent } else { &user.number };
+        let mut extent = filling.load(Relaxed);
+        // Pages that have been freed come before those that the file would have to grow for, or could do without.
+        let length = self.tail.kept_of(self.file_pages.load(Relaxed));
+        let can_do_better = |extent, page| self.next_extent.load(Relaxed) < extent && self.length_for(page) > length;
+        while bitmaps.seek(extent)? == u64::MAX || can_do_better(extent, bitmaps.at.free_page()) {
             extent = self.next_extent.fetch_add(1, Relaxed);
         }
-        let reserved = self.reserve(store, length_for(bitmaps.free_page()));
+        let reserved = self.reserve(store, self.length_for(bitmaps.at.free_page()));
         self.short.store(reserved.is_err(), Relaxed);
         match reserved {
-            Ok(()) => filling.0.store(extent, Relaxed),
+            Ok(()) => filling.store(bitmaps.at.extent, Relaxed),
             Err(error) => {
                 self.next_extent.fetch_min(extent, Relaxed);
                 // Other extents may have room within the file as it is.
-                let usable = self.file_pages.load(Relaxed).saturating_sub(spare);
                 extent = 0;
                 while bitmaps.seek(extent)? == u64::MAX {
                     extent += 1;
                 }
-                match (u64::from(bitmaps.free_page().0), need) {
-                    (page, Need::CleanUp) => self.reserve(store, page + 1)?,
-                    (page, Need::Ordinary) if page >= usable => return Err(error),
+                match (bitmaps.at.free_page(), need) {
+                    (page, Need::CleanUp) => self.reserve(store, u64::from(page.0) + 1)?,
+                    (page, Need::Ordinary) if self.length_for(page) > self.file_pages.load(Relaxed) => {
+                        return Err(error);
+                    }
                     (_, Need::Ordinary) => {}
                 }
             }
         }
-        let page = store.pool.latch_blank(&self.map, bitmaps.free_page())?;
-        Ok(Allocation { bitmaps: bitmaps.into_change(), page })
+        self.tail.keep(self.length_for(bitmaps.at.free_page()));
+        self.census.outdate();
+        let page = store.pool.latch_blank(&self.map, bitmaps.at.free_page())?;
+        Ok(Allocation { bitmaps: bitmaps.at, page, owner: user.owner })
+    }
+
+    /// Has a user go on with the first free page.
+    pub fn start_over(&self, user: &Extent) {
+        self.next_extent.store(0, Relaxed);
+        user.number.store(0, Relaxed);
+    }
+
+    /// The file's length in pages.
+    pub fn length(&self, store: &Store) -> Result<u64> {
+        if self.file_pages.load(Relaxed) == 0 {
+            let pages = store.pool.files.get(self.id())?.size()? / PAGE_SIZE as u64;
+            let _ = self.file_pages.compare_exchange(0, pages, Relaxed, Relaxed);
+        }
+        Ok(self.file_pages.load(Relaxed))
     }
 
     /// Makes the file at least `pages` long, and somewhat longer if there is room.
@@ -186,28 +250,19 @@ impl Space {
 
     /// Latches all that giving up `page` will change, apart from the page itself.
     pub fn release<'a>(&self, room: &Room<'a>, page: PageNo) -> Result<Release<'a>> {
-        let mut bitmaps = Bitmaps::latch(self, room.store)?;
-        let (extent, bit) = (page.0 / EXTENT, 1 << (page.0 % EXTENT));
-        if is_overhead(page) || extent / GROUP_EXTENTS >= bitmaps.groups() || bitmaps.seek(extent)? & bit == 0 {
+        let (mut bitmaps, extent) = (Bitmaps::latch(self, room.store)?, page.0 / EXTENT);
+        let is_mapped = !self.layout.is_overhead(page) && self.layout.group_of(page) < bitmaps.groups();
+        if !is_mapped || bitmaps.seek(extent)? & bit_of(page) == 0 {
             return Err(self.corrupt(room.store, page, Malformed("a page in use is marked as free")));
         }
-        self.next_extent.fetch_min(extent, Relaxed);
-        Ok(Release { bitmaps: bitmaps.into_change(), bit })
+        self.note_freed(extent);
+        Ok(Release { bitmaps: bitmaps.at, page })
     }
 
-    /// The pages in use, apart from the tablespace's own. No page may change meanwhile.
-    pub fn used_pages(&self, store: &Store) -> Result<PageSet> {
-        let bitmap = |group| self.latch::<Shared<'_>>(store, bitmap_of(group), Kind::Bitmap, TreeId::NONE);
-        let (groups, mut words) = (bitmap(0)?.get(GROUPS).min(MAX_GROUPS), Vec::new());
-        for group in 0..groups {
-            if !self.id().is_temporary() {
-                store.pool.read_stored(self.map.id(bitmap_of(group)), &mut Page::boxed())?;
-            }
-            let bitmap = bitmap(group)?;
-            let own = |extent| if extent == 0 { OVERHEAD } else { 0 };
-            words.extend((0..GROUP_EXTENTS as usize).map(|extent| bitmap.get(BITS.nth(extent)) & !own(extent)));
-        }
-        Ok(PageSet(words))
+    fn note_freed(&self, extent: u32) {
+        self.next_extent.fetch_min(extent, Relaxed);
+        self.tail.note_freed();
+        self.census.outdate();
     }
 
     /// Marks whole groups as taken, so that a test can reach far pages without writing the near ones.
@@ -216,108 +271,12 @@ impl Space {
         for group in 0..groups {
             let room = store.room()?;
             let mut bitmaps = Bitmaps::latch(self, store)?;
-            bitmaps.seek(group * GROUP_EXTENTS)?;
+            bitmaps.seek(group * self.layout.extents)?;
             let mut mtr = Mtr::start(room);
-            bitmaps.into_change().edit(&mut mtr).write(BITS.offset, &[0xff; GROUP_EXTENTS as usize * 8]);
+            bitmaps.at.edit(&mut mtr).write(BITS.offset, &vec![0xff; self.layout.extents as usize * 8]);
             mtr.commit();
         }
         Ok(())
-    }
-}
-
-fn bitmap_of(group: u32) -> PageNo {
-    PageNo(group * GROUP_EXTENTS * EXTENT + 1)
-}
-
-fn too_large() -> Error {
-    let limit = u64::from(MAX_GROUPS * GROUP_EXTENTS) * u64::from(EXTENT) * PAGE_SIZE as u64;
-    Error::Limit { what: "a tablespace's size".into(), size: limit + PAGE_SIZE as u64, limit }
-}
-
-/// Whether a page is one that its group takes for itself.
-fn is_overhead(page: PageNo) -> bool {
-    (page.0 / EXTENT).is_multiple_of(GROUP_EXTENTS) && 1 << (page.0 % EXTENT) & OVERHEAD != 0
-}
-
-/// A position among a tablespace's extents, with the latches that go with it.
-struct Bitmaps<'s, 'a> {
-    space: &'s Space,
-    store: &'a Store,
-    change: BitmapChange<'a>,
-}
-
-struct BitmapChange<'a> {
-    first: Exclusive<'a>,
-    /// The extent's bitmap, unless that is the first. It is blank if its group does not exist yet.
-    other: Option<Exclusive<'a>>,
-    extent: u32,
-    bits: u64,
-}
-
-impl<'s, 'a> Bitmaps<'s, 'a> {
-    fn latch(space: &'s Space, store: &'a Store) -> Result<Bitmaps<'s, 'a>> {
-        let first: Exclusive<'_> = space.latch(store, bitmap_of(0), Kind::Bitmap, TreeId::NONE)?;
-        if first.get(GROUPS) == 0 || first.get(BITS) & OVERHEAD != OVERHEAD {
-            return Err(space.corrupt(store, bitmap_of(0), Malformed("the bitmap does not count itself")));
-        }
-        Ok(Bitmaps { space, store, change: BitmapChange { first, other: None, extent: 0, bits: 0 } })
-    }
-
-    fn groups(&self) -> u32 {
-        self.change.first.get(GROUPS)
-    }
-
-    /// Moves to an extent, or to the first one of a new group if it lies past the last group, and returns its bits.
-    fn seek(&mut self, extent: u32) -> Result<u64> {
-        let group = (extent / GROUP_EXTENTS).min(self.groups());
-        if group >= MAX_GROUPS {
-            return Err(too_large());
-        }
-        self.change.other = None;
-        if group == self.groups() {
-            self.change.other = Some(self.store.pool.latch_blank(&self.space.map, bitmap_of(group))?);
-            (self.change.extent, self.change.bits) = (group * GROUP_EXTENTS, OVERHEAD);
-        } else {
-            let latch = || self.space.latch(self.store, bitmap_of(group), Kind::Bitmap, TreeId::NONE);
-            self.change.other = (group > 0).then(latch).transpose()?;
-            let bitmap = self.change.other.as_ref().unwrap_or(&self.change.first);
-            (self.change.extent, self.change.bits) = (extent, bitmap.get(bits_of(extent)));
-        }
-        Ok(self.change.bits)
-    }
-
-    fn free_page(&self) -> PageNo {
-        PageNo(self.change.extent * EXTENT + self.change.bits.trailing_ones())
-    }
-
-    fn into_change(self) -> BitmapChange<'a> {
-        self.change
-    }
-}
-
-fn bits_of(extent: u32) -> Field<u64> {
-    BITS.nth((extent % GROUP_EXTENTS) as usize)
-}
-
-impl<'a> BitmapChange<'a> {
-    /// The extent's bitmap, made first if its group is new.
-    fn edit<'m>(self, mtr: &'m mut Mtr<'a>) -> Editor<'m, 'a> {
-        let groups = self.first.get(GROUPS);
-        match self.other {
-            None => mtr.edit(self.first),
-            Some(bitmap) if self.extent / GROUP_EXTENTS < groups => mtr.edit(bitmap),
-            Some(blank) => {
-                mtr.edit(self.first).set(GROUPS, groups + 1);
-                let mut bitmap = mtr.edit(blank);
-                bitmap.apply(INIT_BITMAP);
-                bitmap
-            }
-        }
-    }
-
-    fn store(self, mtr: &mut Mtr<'a>, change: impl FnOnce(u64) -> u64) {
-        let (field, bits) = (bits_of(self.extent), change(self.bits));
-        self.edit(mtr).set(field, bits);
     }
 }
 
@@ -325,6 +284,7 @@ impl<'a> BitmapChange<'a> {
 pub(crate) struct Allocation<'a> {
     bitmaps: BitmapChange<'a>,
     page: Exclusive<'a>,
+    owner: TreeId,
 }
 
 impl<'a> Allocation<'a> {
@@ -334,7 +294,7 @@ impl<'a> Allocation<'a> {
 
     /// Takes the page. The first change to it must initialise it.
     pub fn take<'m>(self, mtr: &'m mut Mtr<'a>) -> Editor<'m, 'a> {
-        self.bitmaps.store(mtr, |bits| bits | 1 << bits.trailing_ones());
+        self.bitmaps.take(mtr, self.owner);
         mtr.edit(self.page)
     }
 
@@ -349,11 +309,11 @@ impl<'a> Allocation<'a> {
 /// A page in use, ready to be given up.
 pub(crate) struct Release<'a> {
     bitmaps: BitmapChange<'a>,
-    bit: u64,
+    page: PageNo,
 }
 
 impl<'a> Release<'a> {
     pub fn apply(self, mtr: &mut Mtr<'a>) {
-        self.bitmaps.store(mtr, |bits| bits & !self.bit);
+        self.bitmaps.free(mtr, self.page);
     }
 }

@@ -19,6 +19,7 @@ use crate::base::codec::Malformed;
 use crate::base::error::{Error, Result};
 use crate::base::health::Health;
 use crate::base::ids::{Lsn, PageId, SpaceId};
+use crate::base::step::Step;
 use crate::base::sync::{Arc, AtomicU64, Ordering::Relaxed};
 
 pub(crate) struct StoreOptions {
@@ -115,6 +116,14 @@ impl Store {
     pub fn checkpoint(&self) -> Result<()> {
         self.pool.flush_to(self.log().end())?;
         self.pool.checkpoint(1).map(drop)
+    }
+
+    /// Does one piece of a checkpoint past `lsn`. It is idle once that has been taken.
+    pub fn checkpoint_towards(&self, lsn: Lsn) -> Result<Step> {
+        match self.pool.write_older_than(lsn)? {
+            Step::Idle if self.log().checkpoint() < lsn => self.pool.checkpoint(1).map(|_| Step::Idle),
+            step => Ok(step),
+        }
     }
 
     /// Waits for the mini-transactions under way, checkpoints, and lets go of every file.

@@ -11,7 +11,7 @@ use crate::base::sync::{Arc, Mutex, thread};
 use crate::storage::btree::{Tree, TreeBuilder};
 use crate::storage::file::PAGE_SIZE;
 use crate::storage::page::{MAX_CELL, Node};
-use crate::storage::space::Space;
+use crate::storage::space::{Space, UnloggedSpace};
 use crate::storage::vfs::{CallKind, MemoryVfs, SimulatedDisk, Vfs};
 
 const SPACE: SpaceId = SpaceId::FIRST_TABLE;
@@ -20,7 +20,7 @@ const FILE: &str = "table-000016.data";
 
 impl Rig {
     pub(super) fn builder(&self, fill_percent: u8, may_spawn: bool) -> Result<TreeBuilder<'_>> {
-        TreeBuilder::new(&self.store, SPACE, TREE, fill_percent, may_spawn)
+        Ok(TreeBuilder::new(Box::new(UnloggedSpace::create(&self.store, SPACE, may_spawn)?), TREE, fill_percent))
     }
 
     fn build(&self, model: &Model, fill_percent: u8, may_spawn: bool) -> Result<PageNo> {
@@ -181,8 +181,9 @@ fn a_tree_goes_on_into_further_groups_of_pages() {
     for (first, count) in [(65_500, 2000), (65_535, 1), (3 * 65_536 - 1, 100)] {
         let (vfs, mut model) = (SimulatedDisk::new(1), numbered(0..count, 500));
         let rig = Rig::open(&vfs).unwrap();
-        let mut builder = rig.builder(100, false).unwrap();
-        builder.space.skip_to(PageNo(first));
+        let mut pages = UnloggedSpace::create(&rig.store, SPACE, false).unwrap();
+        pages.skip_to(PageNo(first));
+        let mut builder = TreeBuilder::new(Box::new(pages), TREE, 100);
         push_all(&mut builder, &model).unwrap();
         let root = builder.finish().unwrap();
         let rig = rig.with_built(root);

@@ -53,7 +53,7 @@ impl Rig {
     /// Verifies the tree. Returns how many nodes each level has, and the other pages that are in use.
     pub fn census(&self) -> Result<(Vec<usize>, PageSet)> {
         self.store.checkpoint()?;
-        let (mut levels, mut others) = (Vec::new(), self.tree.space.used_pages(&self.store)?);
+        let (mut levels, mut others) = (Vec::new(), self.tree.space.used_pages(&self.store, self.tree.id)?);
         self.tree.verify(&self.store, &mut |node| {
             assert!(others.remove(node.0.id().page), "a node's page is free");
             levels.resize(levels.len().max(usize::from(node.level()) + 1), 0);

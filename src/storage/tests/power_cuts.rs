@@ -169,14 +169,14 @@ fn pages_past_four_gibibytes_survive_a_power_cut() {
 fn a_tablespaces_mark_survives_beside_its_bits() {
     let disk = SimulatedDisk::new(1);
     let rig = Rig::open(&disk).unwrap();
-    assert_eq!(rig.tree.space.mark(&rig.store).unwrap(), 0);
-    rig.tree.space.set_mark(&rig.store, |mark| mark + u64::MAX).unwrap();
+    assert_eq!(rig.tree.space.mark(&rig.store, rig.tree.root).unwrap(), 0);
+    rig.tree.space.set_mark(&rig.store, rig.tree.root, u64::MAX).unwrap();
     let (model, end) = (rig.fill(0..100, 1000), rig.store.log().end());
-    rig.tree.space.set_mark(&rig.store, |mark| mark).unwrap();
+    rig.tree.space.set_mark(&rig.store, rig.tree.root, u64::MAX).unwrap();
     assert_eq!(rig.store.log().end(), end);
     rig.sync().unwrap();
     let rig = Rig::open(&disk.reboot()).unwrap();
-    assert_eq!(rig.tree.space.mark(&rig.store).unwrap(), u64::MAX);
+    assert_eq!(rig.tree.space.mark(&rig.store, rig.tree.root).unwrap(), u64::MAX);
     rig.assert_holds(&model);
 }
 

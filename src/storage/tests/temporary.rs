@@ -7,7 +7,7 @@ use crate::base::ids::TreeId;
 use crate::base::limits::MIN_POOL_BYTES;
 use crate::base::sync::{Arc, Mutex, Ordering::Relaxed, thread};
 use crate::storage::btree::{Tree, TreeBuilder};
-use crate::storage::space::Space;
+use crate::storage::space::{Space, UnloggedSpace};
 use crate::storage::vfs::{Call, CallKind, MemoryVfs, SimulatedDisk};
 
 /// As many values of 1,000 bytes as fill the pool.
@@ -52,7 +52,8 @@ fn a_temporary_tree_can_be_built_without_a_sync() {
     let disk = SimulatedDisk::new(1);
     let (rig, syncs, mut model) = (Rig::open(&disk).unwrap(), disk.syncs(), numbered(0..3 * POOLFUL, 1000));
     let id = rig.store.new_temporary_space().unwrap();
-    let mut builder = TreeBuilder::new(&rig.store, id, TreeId::FIRST_TABLE, 100, true).unwrap();
+    let mut builder =
+        TreeBuilder::new(Box::new(UnloggedSpace::create(&rig.store, id, true).unwrap()), TreeId::FIRST_TABLE, 100);
     push_all(&mut builder, &model).unwrap();
     let root = builder.finish().unwrap();
     let rig = Rig { tree: Tree::open(Space::open(&rig.store, id), TreeId::FIRST_TABLE, root), ..rig };

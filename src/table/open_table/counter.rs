@@ -1,12 +1,12 @@
 //! A table's auto-increment values, or its row ids.
 //!
-//! A value is used only once the mark in the file of the table's rows is logged as at least that. So after a crash,
+//! A value is used only once the mark of the tree of the table's rows is logged as at least that. So after a crash,
 //! values go on from the mark. It is raised a block at a time, and lowered to the last value at a clean close.
 
 use crate::base::error::{Error, Result};
 use crate::base::sync::{AtomicU64, CachePadded, Mutex, OnceLock, Ordering::SeqCst};
 use crate::schema::catalog::AutoColumn;
-use crate::storage::space::Space;
+use crate::storage::btree::Tree;
 use crate::storage::store::Store;
 
 /// The most values that a crash skips. A narrow column skips at most this fraction of its range.
@@ -36,7 +36,7 @@ impl Counter {
 #[derive(Clone, Copy)]
 pub(crate) struct Sequence<'a> {
     pub(super) counter: &'a Counter,
-    pub(super) space: &'a Space,
+    pub(super) rows: &'a Tree,
     pub(super) store: &'a Store,
     pub(super) table: &'a str,
     pub auto: AutoColumn,
@@ -47,9 +47,7 @@ impl<'a> Sequence<'a> {
     fn cell(self) -> Result<&'a AtomicU64> {
         match self.counter.last.get() {
             Some(last) => Ok(last),
-            None => {
-                self.space.mark(self.store).map(|mark| &**self.counter.last.get_or_init(|| AtomicU64::new(mark).into()))
-            }
+            None => self.mark().map(|mark| &**self.counter.last.get_or_init(|| AtomicU64::new(mark).into())),
         }
     }
 
@@ -92,10 +90,10 @@ impl<'a> Sequence<'a> {
     #[cold]
     fn raise_mark(self, value: u64) -> Result<()> {
         let AutoColumn { stride, max, .. } = self.auto;
-        let (_marking, mut mark) = (self.counter.marking.lock(), self.space.mark(self.store)?);
+        let (_marking, mut mark) = (self.counter.marking.lock(), self.mark()?);
         if mark < value {
             mark = value.saturating_add(BLOCK.saturating_mul(stride).min(max / BLOCK)).min(max);
-            self.space.set_mark(self.store, |_| mark)?;
+            self.set_mark(mark)?;
         }
         self.counter.logged.store(mark, SeqCst);
         Ok(())
@@ -108,7 +106,15 @@ impl<'a> Sequence<'a> {
         if self.counter.logged.swap(0, SeqCst) == 0 {
             return Ok(());
         }
-        let last = self.last()?;
-        self.space.set_mark(self.store, |_| last)
+        self.set_mark(self.last()?)
+    }
+
+    fn mark(self) -> Result<u64> {
+        self.rows.space.mark(self.store, self.rows.root)
+    }
+
+    /// For rows that replace others, it comes before any other use.
+    pub fn set_mark(self, mark: u64) -> Result<()> {
+        self.rows.space.set_mark(self.store, self.rows.root, mark)
     }
 }

@@ -13,7 +13,7 @@ use self::lineage::Lineage;
 use self::link::{Link, Reference};
 use crate::base::codec::Malformed;
 use crate::base::error::{Error, Result};
-use crate::base::ids::{PageNo, SpaceId, TrxId};
+use crate::base::ids::{PageNo, SpaceId, TreeId, TrxId};
 use crate::base::memo::Memo;
 use crate::base::sync::{Arc, AtomicBool, CachePadded, Mutex, OnceLock, Ordering::SeqCst, Weak};
 use crate::schema::catalog::{TableDef, TableSchema};
@@ -50,6 +50,15 @@ pub(crate) struct Table {
     pub memo: Memo,
     /// One is held, chosen by the value, from the check of a unique value until its entry is in the tree.
     pub(super) unique_guards: CachePadded<[Mutex<()>; UNIQUE_GUARDS]>,
+}
+
+/// What a schema change makes, and what goes once nobody can use it. Trees sort before files.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Asset {
+    Tree(TreeId),
+    /// The file that one tree has to itself.
+    File(SpaceId),
+    Tablespace(SpaceId),
 }
 
 /// A tree that was built, or that replaced another, has no versions from before that.
@@ -91,8 +100,15 @@ impl Table {
         Ok(Arc::new(table))
     }
 
-    /// An index that has no tree yet gets that of the rows, for a version that serves only to make its keys.
-    pub fn without_links(store: &Store, lineage: &Arc<Lineage>, since: TrxId, draft: &Draft) -> Table {
+    /// A version that serves only to read `rows`, and to make their keys.
+    pub fn over(store: &Store, lineage: &Arc<Lineage>, schema: &TableSchema, rows: &Arc<Tree>) -> Arc<Table> {
+        let mut draft = Draft::new(schema.clone());
+        draft.set_tree(PRIMARY, rows.clone(), Birth::LONG_AGO);
+        Arc::new(Table::without_links(store, lineage, Stamp::BUILT.writer, &draft))
+    }
+
+    /// An index that has no tree gets that of the rows.
+    fn without_links(store: &Store, lineage: &Arc<Lineage>, since: TrxId, draft: &Draft) -> Table {
         let Draft { schema, trees, counter, .. } = draft;
         let rows = &trees[&schema.indexes()[PRIMARY].place.tree];
         let (trees, births): (Vec<_>, Vec<_>) =
@@ -158,8 +174,10 @@ impl Table {
         &self.trees[PRIMARY]
     }
 
-    pub fn spaces(&self) -> impl Iterator<Item = SpaceId> {
-        self.trees.iter().map(|tree| tree.space.id())
+    /// What is the table's alone.
+    pub fn assets(&self) -> impl Iterator<Item = Asset> {
+        let files = self.trees.iter().filter(|tree| !tree.space.is_shared()).map(|tree| Asset::File(tree.space.id()));
+        self.trees.iter().map(|tree| Asset::Tree(tree.id)).chain(files)
     }
 
     pub fn name(&self) -> String {
@@ -193,7 +211,7 @@ impl Table {
     #[inline]
     pub fn sequence<'a>(&'a self, store: &'a Store) -> Option<Sequence<'a>> {
         let (counter, table) = (&*self.counter, self.schema.name());
-        self.schema.auto().map(|auto| Sequence { counter, space: &self.rows().space, store, table, auto })
+        self.schema.auto().map(|auto| Sequence { counter, rows: self.rows(), store, table, auto })
     }
 
     #[inline(always)]

@@ -2,16 +2,16 @@
 
 use crate::base::ids::{SpaceId, TreeId};
 use crate::base::sync::Arc;
-use crate::table::open_table::Table;
 use crate::table::open_table::lineage::Lineage;
+use crate::table::open_table::{Asset, Table};
 
 /// Everything is listed with its sequence number, oldest first, and so follows savepoints.
 #[derive(Default)]
 pub(crate) struct Edits {
     /// By the lock of each table. No list is empty.
     tables: foldhash::HashMap<TreeId, Edited>,
-    /// The files that it has made.
-    files: Vec<(u64, SpaceId)>,
+    made: Vec<(u64, Asset)>,
+    dropped_tablespaces: Vec<(u64, SpaceId)>,
     /// The tables whose deferred foreign keys must be checked for every row at commit, by the trees of their rows.
     pub unchecked: Vec<TreeId>,
 }
@@ -27,8 +27,17 @@ impl Edits {
         self.tables.entry(lineage.lock).or_insert_with(new).versions.push((sequence, table));
     }
 
-    pub fn add_file(&mut self, sequence: u64, space: SpaceId) {
-        self.files.push((sequence, space));
+    pub(super) fn add_asset(&mut self, sequence: u64, asset: Asset) {
+        self.made.push((sequence, asset));
+    }
+
+    pub fn drop_tablespace(&mut self, sequence: u64, file: SpaceId) {
+        self.dropped_tablespaces.push((sequence, file));
+    }
+
+    /// Whether its commit would replace or drop nothing.
+    pub fn is_empty(&self) -> bool {
+        self.tables.is_empty() && self.dropped_tablespaces.is_empty()
     }
 
     /// What it has made of a table, if it has changed it: a version, or nothing.
@@ -41,17 +50,22 @@ impl Edits {
         self.tables.values().filter_map(|edited| Some((&edited.lineage, edited.versions.last()?.1.as_ref())))
     }
 
-    pub fn files(&self) -> impl Iterator<Item = SpaceId> {
-        self.files.iter().map(|&(_, space)| space)
+    pub fn made(&self) -> impl Iterator<Item = Asset> {
+        self.made.iter().map(|&(_, asset)| asset)
     }
 
-    /// Forgets the changes from a sequence number on, and returns the files that they made.
-    pub fn undo_from(&mut self, start: u64) -> impl Iterator<Item = SpaceId> {
+    pub fn dropped_tablespaces(&self) -> impl Iterator<Item = SpaceId> {
+        self.dropped_tablespaces.iter().map(|&(_, file)| file)
+    }
+
+    /// Forgets the changes from a sequence number on, and returns what they made, newest first.
+    pub fn undo_from(&mut self, start: u64) -> impl Iterator<Item = Asset> {
         self.tables.retain(|_, Edited { versions, .. }| {
             let undone = versions.drain(versions.partition_point(|&(sequence, _)| sequence < start)..);
             undone.filter_map(|(_, table)| table).for_each(|table| table.supersede());
             !versions.is_empty()
         });
-        self.files.drain(self.files.partition_point(|&(sequence, _)| sequence < start)..).map(|(_, space)| space)
+        self.dropped_tablespaces.retain(|&(sequence, _)| sequence < start);
+        self.made.drain(self.made.partition_point(|&(sequence, _)| sequence < start)..).rev().map(|(_, asset)| asset)
     }
 }

@@ -12,12 +12,13 @@ use smallvec::SmallVec;
 pub(crate) use edits::Edits;
 
 use super::open_table::lineage::{Lineage, Version};
-use super::open_table::{PRIMARY, Table};
+use super::open_table::{Asset, Birth, PRIMARY, Table};
 use crate::base::clock::{self, Duration};
 use crate::base::codec::KeyBuf;
 use crate::base::error::{Error, Result};
 use crate::base::sync::{Arc, Ordering::Relaxed, Signal};
 use crate::txn::lock::LockMode;
+use crate::txn::options::Isolation;
 use crate::txn::system::System;
 use crate::txn::transaction::Transaction;
 use crate::txn::view::View;
@@ -48,6 +49,11 @@ impl Entered {
 impl Session {
     pub fn new(trx: Transaction) -> Session {
         Session { trx, tables: SmallVec::new(), edits: None, has_deferred_checks: false, lost_on: None }
+    }
+
+    /// Makes something that it has made one of its changes, which a rollback takes away.
+    pub fn adopt(&mut self, asset: Asset) {
+        self.edits.get_or_insert_default().add_asset(self.trx.take_sequence(), asset);
     }
 
     /// Takes the intention lock that must come before locking a table's rows in `mode`.
@@ -89,7 +95,15 @@ impl Session {
     #[inline]
     pub fn require(&self, lineage: &Lineage) -> Result<Version> {
         let table = self.newest(lineage).ok_or_else(|| lineage.gone())?;
-        if self.trx.conflicts_with(table.birth(PRIMARY).by) { Err(table.changed()) } else { Ok(table) }
+        let Birth { by, commits } = table.birth(PRIMARY);
+        if self.trx.conflicts_with(by) || self.is_behind(commits) { Err(table.changed()) } else { Ok(table) }
+    }
+
+    /// Its own copy of a table has no trace of the rows that were deleted after its view, to conflict with.
+    #[inline]
+    fn is_behind(&self, commits: u64) -> bool {
+        let is_older = self.trx.held_view().is_some_and(|view| view.commits < commits);
+        is_older && self.trx.settings.isolation == Isolation::RepeatableRead
     }
 
     #[inline(always)]
@@ -99,7 +113,11 @@ impl Session {
 
     /// The version that is committed now, or its own, without a lock.
     pub fn latest(&self, system: &System, lineage: &Lineage) -> Option<Version> {
-        self.own_version(lineage).unwrap_or_else(|| lineage.seen_by(&self.trx.settings.new_view(system)))
+        self.own_or_in(lineage, &self.trx.settings.new_view(system))
+    }
+
+    pub fn own_or_in(&self, lineage: &Lineage, view: &View) -> Option<Version> {
+        self.own_version(lineage).unwrap_or_else(|| lineage.seen_by(view))
     }
 
     /// The version for a plain read in `view`.

@@ -7,6 +7,7 @@ use crate::base::codec::{Decoder, Malformed};
 use crate::base::error::{Error, Result};
 use crate::base::ids::{PageNo, SpaceId, TreeId, TrxId};
 use crate::base::limits::MAX_WRITING_TRANSACTIONS;
+use crate::base::step::Step;
 use crate::base::sync::{
     Arc, AtomicBool, AtomicU64, AtomicUsize, CachePadded, Mutex, Ordering::Relaxed, Ordering::SeqCst, thread_number,
 };
@@ -18,6 +19,8 @@ use crate::storage::store::Store;
 use crate::txn::stamp::UndoPtr;
 
 const STRIPES: usize = 16;
+/// The start of the file, where a slot may always end.
+const NEAR_PAGES: u64 = 64;
 
 pub(crate) struct Undo {
     pub space: Arc<Space>,
@@ -148,6 +151,25 @@ impl Undo {
         allocation.take_as(&mut mtr, Kind::Undo, TreeId::NONE).set(PREVIOUS, previous).set(END, FIRST_RECORD);
         mtr.commit();
         Ok(new)
+    }
+
+    /// If the file is mostly free, gives an idle slot that ends far out in it a new tail nearer its start. Purge then
+    /// frees the old one, and the file can be cut.
+    pub fn draw_in(&self, store: &Store) -> Result<Step> {
+        if self.space.length(store)? <= NEAR_PAGES {
+            return Ok(Step::Idle);
+        }
+        let near = NEAR_PAGES + 2 * self.space.count_pages(store)?.of(TreeId::NONE);
+        let is_far = |log: &mut UndoLog| u64::from(log.end().page.0) > near;
+        let Some(mut log) = self.idle.iter().find_map(|idle| idle.lock().extract_if(.., is_far).next()) else {
+            return Ok(Step::Idle);
+        };
+        self.space.start_over(&self.extent);
+        // An empty tail goes first: readers of a slot do not look past an empty page in its middle.
+        let trimmed = log.last_record(store, self, &mut Vec::new()).map(drop);
+        let extended = trimmed.and_then(|()| log.extend(store, self, Need::Ordinary));
+        self.put_back(log);
+        extended.map(|()| Step::Progress)
     }
 
     pub(super) fn note_page_freed(&self) {

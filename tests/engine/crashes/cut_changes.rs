@@ -1,5 +1,6 @@
-//! A crash at every I/O call of every schema change.
+//! A crash at every I/O call of every schema change, to tables with files of their own and to those that share one.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rowlock::vfs::CallKind::{List, Open, Read, Size};
@@ -12,10 +13,21 @@ use crate::schema::fixture::*;
 
 type Crashing = fn(&SimulatedDisk) -> SimulatedDisk;
 
-fn new_shop(seed: u64) -> (SimulatedDisk, Db) {
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Files {
+    Own,
+    Shared,
+}
+
+fn cases(default: Range<u64>) -> impl Iterator<Item = (u64, Files)> {
+    seeds(default).flat_map(|seed| [(seed, Files::Own), (seed, Files::Shared)])
+}
+
+fn new_shop((seed, files): (u64, Files)) -> (SimulatedDisk, Db) {
     let disk = SimulatedDisk::new(seed);
     let db = open(&disk).unwrap();
     shop(&db);
+    (files == Files::Shared).then(|| share_all(&db));
     db.purge().and_then(|()| db.checkpoint()).unwrap();
     (disk, db)
 }
@@ -30,8 +42,8 @@ fn recovered(disk: &SimulatedDisk) -> Contents {
 }
 
 /// Crashes before each call of a transaction, and of the purge and checkpoint after it.
-fn assert_all_or_nothing(seed: u64, crash: Crashing, change: impl Fn(&Db, &Txn) -> Result<()>) {
-    let (disk, db) = new_shop(seed);
+fn assert_all_or_nothing(case: (u64, Files), crash: Crashing, change: impl Fn(&Db, &Txn) -> Result<()>) {
+    let (disk, db) = new_shop(case);
     let (old, mut returned) = (Contents::of(&db), 0);
     let cuts = crashes_during(&disk, &Possible::only(Arc::default()), crash, || {
         db.write(|tx| change(&db, tx)).unwrap();
@@ -66,46 +78,50 @@ fn change_all(tx: &Txn, between: impl Fn() -> Result<()>) -> Result<()> {
 
 #[test]
 fn a_power_cut_at_any_call_leaves_a_change_whole_or_undone() {
-    for seed in seeds(0..1) {
+    for case in cases(0..1) {
         for (name, change) in every_change() {
-            let cut = || assert_all_or_nothing(seed, SimulatedDisk::reboot, |_, tx| change(tx));
-            in_case(format_args!("seed {seed} and {name}"), cut);
+            let cut = || assert_all_or_nothing(case, SimulatedDisk::reboot, |_, tx| change(tx));
+            in_case(format_args!("{case:?} and {name}"), cut);
         }
     }
 }
 
 #[test]
 fn a_power_cut_at_any_call_leaves_many_changes_and_writes_whole_or_undone() {
-    for seed in seeds(0..1) {
-        in_case(seed, || assert_all_or_nothing(seed, SimulatedDisk::reboot, |_, tx| change_all(tx, || Ok(()))));
+    for case in cases(0..1) {
+        in_case(format_args!("{case:?}"), || {
+            assert_all_or_nothing(case, SimulatedDisk::reboot, |_, tx| change_all(tx, || Ok(())))
+        });
     }
 }
 
 #[test]
 fn a_crash_at_any_call_undoes_changes_that_checkpoints_have_written() {
-    for seed in seeds(1..2) {
-        let crash = [SimulatedDisk::restart, SimulatedDisk::reboot][seed as usize % 2];
-        in_case(seed, || assert_all_or_nothing(seed, crash, |db, tx| change_all(tx, || db.checkpoint())));
+    for case in cases(1..2) {
+        let crash = [SimulatedDisk::restart, SimulatedDisk::reboot][case.0 as usize % 2];
+        in_case(format_args!("{case:?}"), || {
+            assert_all_or_nothing(case, crash, |db, tx| change_all(tx, || db.checkpoint()))
+        });
     }
 }
 
 #[test]
 fn each_uncommitted_change_is_undone_though_its_log_is_durable() {
-    for seed in seeds(0..1) {
-        let (disk, db) = new_shop(seed);
+    for case in cases(0..1) {
+        let (disk, db) = new_shop(case);
         let old = Contents::of(&db);
         for (name, change) in every_change() {
             let tx = db.begin().unwrap();
             change(&tx).and_then(|()| db.step()).unwrap();
-            in_case(format_args!("seed {seed} and {name}"), || assert_eq!(recovered(&disk.reboot()), old));
+            in_case(format_args!("{case:?} and {name}"), || assert_eq!(recovered(&disk.reboot()), old));
         }
     }
 }
 
 #[test]
 fn a_power_cut_at_any_call_of_a_rollback_or_of_its_recovery_leaves_no_change() {
-    for seed in seeds(0..1) {
-        let ((disk, db), unused) = (new_shop(seed), Possible::only(Arc::default()));
+    for case in cases(0..1) {
+        let ((disk, db), unused) = (new_shop(case), Possible::only(Arc::default()));
         let (old, tx) = (Contents::of(&db), db.begin().unwrap());
         change_all(&tx, || Ok(())).and_then(|()| db.step()).unwrap();
         let unfinished = disk.reboot();
@@ -115,7 +131,7 @@ fn a_power_cut_at_any_call_of_a_rollback_or_of_its_recovery_leaves_no_change() {
         cuts.extend(crashes_during(&unfinished, &unused, SimulatedDisk::reboot, recovering));
         // A crash before a call that changes nothing is one before the next call too.
         for cut in cuts.iter().filter(|cut| !matches!(cut.call.kind, Read | Open | Size | List)) {
-            in_case(format_args!("seed {seed} and {cut}"), || assert_eq!(recovered(&cut.disk), old));
+            in_case(format_args!("{case:?} and {cut}"), || assert_eq!(recovered(&cut.disk), old));
         }
     }
 }

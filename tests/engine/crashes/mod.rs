@@ -3,6 +3,7 @@
 mod buffered;
 mod check;
 mod cut_changes;
+mod cut_files;
 mod damage;
 mod dropped_tables;
 mod durability;

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::ops::RangeInclusive;
+use std::ops::{ControlFlow, RangeInclusive};
 use std::path::Path;
+use std::sync::Mutex;
 
-use rowlock::vfs::{CallKind, SimulatedDisk, Vfs};
+use rowlock::vfs::{CallKind, File, SimulatedDisk, Vfs};
 use rowlock::{
-    Alteration, BuildOptions, ColumnDef, Db, ForeignKey, FromValue, IndexDef, Result, Scan, Snapshot, TableDef,
-    TableHandle, Txn, Type, Value, Values, desc, limits,
+    Alteration, BuildOptions, ColumnDef, Db, ForeignKey, FromValue, IndexDef, OnProgress, Result, Scan, Snapshot,
+    TableDef, TableHandle, TableSize, Task, Txn, Type, Value, Values, desc, limits,
 };
 
 use crate::crashes::model::{DIR, open};
@@ -74,6 +75,15 @@ pub fn least_memory() -> BuildOptions {
     BuildOptions::new().sort_memory(limits::MIN_SORT_BYTES)
 }
 
+/// Options under which `work` runs once, when a build reaches `task`.
+pub fn when(task: Task, work: impl FnOnce() + Send + 'static) -> BuildOptions {
+    let work = Mutex::new(Some(work));
+    BuildOptions::new().progress(OnProgress::new(move |progress| {
+        work.lock().unwrap().take_if(|_| progress.task == task).into_iter().for_each(|work| work());
+        ControlFlow::Continue(())
+    }))
+}
+
 /// Adds the column `stars`, which is 3 by default.
 pub fn add_stars() -> Alteration {
     Alteration::add_column(ColumnDef::new("stars", Type::U8).default(3))
@@ -122,7 +132,7 @@ pub fn files(disk: &SimulatedDisk, prefix: &str) -> Vec<String> {
     names
 }
 
-/// Purges all, and checks that the database is sound, and has one file for each tree.
+/// Purges all, and checks that the database is sound, and has one file for each tablespace and each tree outside one.
 pub fn assert_tidy(disk: &SimulatedDisk, db: &Db) {
     assert_tidy_but_for(disk, db, 0..=0);
 }
@@ -132,11 +142,36 @@ pub fn assert_tidy_but_for(disk: &SimulatedDisk, db: &Db, other_files: RangeIncl
     check_clean(db);
     let (snapshot, mut trees) = (db.snapshot(), [0, 0]);
     for def in snapshot.table_names().iter().map(|name| snapshot.definition(name).unwrap()) {
-        trees[usize::from(def.is_temporary())] += 1 + def.indexes().len();
+        trees[usize::from(def.is_temporary())] += def.tablespace_name().map_or(1 + def.indexes().len(), |_| 0);
     }
     let (lasting, temporary) = (files(disk, "table-"), files(disk, "temp-"));
-    assert_eq!(lasting.len(), trees[0], "{lasting:?}");
+    let tablespaces = db.tablespace_names().unwrap().len();
+    assert_eq!(lasting.len(), trees[0] + tablespaces, "{lasting:?}");
+    if tablespaces > 0 {
+        let is_lasting = |table: &&TableSize| !snapshot.definition(&table.name).unwrap().is_temporary();
+        let owned: u64 = db.space_by_table().unwrap().iter().filter(is_lasting).map(TableSize::used_bytes).sum();
+        assert_eq!(lasting.iter().map(|name| used_bytes(disk, name)).sum::<u64>(), owned, "pages have leaked");
+    }
     assert!(other_files.contains(&(temporary.len() - trees[1])), "{temporary:?} for {} trees", trees[1]);
+}
+
+fn open_file(disk: &SimulatedDisk, name: &str) -> Box<dyn File> {
+    disk.open(&Path::new(DIR).join(name)).unwrap()
+}
+
+pub fn size_of_file(disk: &SimulatedDisk, name: &str) -> usize {
+    open_file(disk, name).size().unwrap() as usize
+}
+
+/// What the bitmaps on the disk have in use, in a file that is shared or small.
+fn used_bytes(disk: &SimulatedDisk, name: &str) -> u64 {
+    const PAGE: u64 = 16 * 1024;
+    let bitmap = |group: u8| {
+        let mut start = [0; 184];
+        open_file(disk, name).read_at(&mut start, (u64::from(group) * 960 + 1) * PAGE).map(|_| start).unwrap()
+    };
+    let pages = |group| bitmap(group)[64..].iter().map(|byte| u64::from(byte.count_ones())).sum::<u64>() - 2;
+    (0..bitmap(0)[32]).map(pages).sum::<u64>() * PAGE
 }
 
 pub type Change = fn(&Txn) -> Result<()>;
@@ -161,6 +196,8 @@ pub fn every_change() -> Vec<(&'static str, Change)> {
         ("drop a key", |tx| alter(tx, Alteration::drop_foreign_key("of_note"))),
         ("drop an index", |tx| tx.alter_table("notes", Alteration::drop_index("by_n"))),
         ("set metadata", |tx| alter(tx, Alteration::set_metadata(vec![7; 20_000]))),
+        ("shrink", |tx| tx.shrink_table("orders").and_then(|()| tx.table("orders")?.set(tx, 1, "n", 8))),
+        ("move", |tx| tx.create_tablespace("far").and_then(|()| alter(tx, Alteration::move_to_tablespace("far")))),
         ("load", |tx| {
             let rows = (0..60).map(|i| (i * 7 % 60, i, "long".repeat(if i % 20 == 0 { 6000 } else { 100 })));
             tx.table("empty")?.load(tx, rows).map(drop)
@@ -189,6 +226,12 @@ pub fn shop(db: &Db) {
     let order =
         |id: usize| (id, id / 2, id % 3, ["open", "paid"][id % 2], vec![id as u8; if id < 2 { 20_000 } else { 9 }]);
     insert_all(db, &db.create_table(def).unwrap(), (0..12).map(order));
+}
+
+/// Moves every table into the new tablespace `shared`.
+pub fn share_all(db: &Db) {
+    db.create_tablespace("shared").unwrap();
+    db.table_names().iter().for_each(|name| db.alter_table(name, Alteration::move_to_tablespace("shared")).unwrap());
 }
 
 /// Returns a way to ask whether a temporary file has been written since.

@@ -9,5 +9,7 @@ mod loads;
 mod model;
 mod old_views;
 mod progress;
+mod shrinks;
+mod tablespaces;
 mod temporary;
 mod transactions;

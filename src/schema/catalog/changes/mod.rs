@@ -52,6 +52,10 @@ impl Comparison<'_> {
         if self.stored.temporary != self.declared.temporary {
             self.differ("the table", describe(&self.stored), describe(self.declared), "");
         }
+        if self.declared.tablespace.is_some() && self.declared.tablespace != self.stored.tablespace {
+            // First, so that new indexes are built only once.
+            self.alterations.insert(0, Alteration::SetTablespace(self.declared.tablespace.clone()));
+        }
         if !self.declared.metadata.is_empty() && self.declared.metadata != self.stored.metadata {
             self.alterations.push(Alteration::set_metadata(self.declared.metadata.clone()));
         }

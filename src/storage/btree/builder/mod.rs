@@ -1,4 +1,4 @@
-//! Building a tree from the bottom up, in a new file, from entries in key order.
+//! Building a tree from the bottom up, from entries in key order.
 
 mod level;
 
@@ -6,16 +6,15 @@ use level::Level;
 
 use crate::base::codec::{KeyBuf, common_prefix};
 use crate::base::error::{Error, Result};
-use crate::base::ids::{PageNo, SpaceId, TreeId};
+use crate::base::ids::{PageNo, TreeId};
 use crate::base::limits::MAX_KEY_BYTES;
 use crate::storage::page::{CellBuf, Kind, MAX_CELL, Node, Page};
-use crate::storage::space::{PageSet, UnloggedSpace};
-use crate::storage::store::Store;
+use crate::storage::space::{PageSet, PageSink};
 
-/// Dropping it unfinished deletes the file. After an error of the disk, that is all that can be done with it.
+/// After an error of the disk, it can only be dropped.
 pub(crate) struct TreeBuilder<'a> {
-    pub(in crate::storage) space: UnloggedSpace<'a>,
-    pub(in crate::storage) tree: TreeId,
+    pub pages: Box<dyn PageSink + 'a>,
+    pub tree: TreeId,
     /// How much of a node to fill.
     max_words: usize,
     /// From the leaves up.
@@ -24,15 +23,9 @@ pub(crate) struct TreeBuilder<'a> {
 }
 
 impl<'a> TreeBuilder<'a> {
-    /// With `may_spawn`, a thread writes a large file while the caller goes on.
-    pub fn new(store: &'a Store, space: SpaceId, tree: TreeId, fill_percent: u8, may_spawn: bool) -> Result<Self> {
-        Ok(TreeBuilder {
-            space: UnloggedSpace::create(store, space, may_spawn)?,
-            tree,
-            max_words: Node::CAPACITY * usize::from(fill_percent.min(100)) / 100,
-            levels: vec![Level::new(0)],
-            nodes: PageSet::default(),
-        })
+    pub fn new(pages: Box<dyn PageSink + 'a>, tree: TreeId, fill_percent: u8) -> Self {
+        let max_words = Node::CAPACITY * usize::from(fill_percent.min(100)) / 100;
+        TreeBuilder { pages, tree, max_words, levels: vec![Level::new(0)], nodes: PageSet::default() }
     }
 
     #[inline]
@@ -78,16 +71,16 @@ impl<'a> TreeBuilder<'a> {
 
     /// Returns the node's lower fence and page.
     fn write_node(&mut self, height: usize, fill: fn(&mut Level, &mut Page) -> Vec<u8>) -> Result<(Vec<u8>, PageNo)> {
-        let page = self.space.allocate()?;
+        let page = self.pages.allocate()?;
         self.nodes.insert(page);
-        Ok((fill(&mut self.levels[height], self.space.blank(page, Kind::Node, self.tree)?), page))
+        Ok((fill(&mut self.levels[height], self.pages.blank(page, Kind::Node, self.tree)?), page))
     }
 
-    /// Hands back every entry, in any order, and is then empty. Long values stay. A failure removes nothing.
+    /// Hands back every entry, in any order, and is then empty. Long values stay. A failure of `visit` removes nothing.
     pub fn drain(&mut self, mut visit: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
         let (mut copy, mut key, mut value) = (Page::boxed(), KeyBuf::new(), CellBuf::default());
         for page in self.nodes.iter() {
-            self.space.read(page, &mut copy)?;
+            self.pages.read(page, &mut copy)?;
             let node = Node(&copy);
             for index in 0..if node.level() == 0 { node.count() } else { 0 } {
                 node.key(index, &mut key);
@@ -96,12 +89,12 @@ impl<'a> TreeBuilder<'a> {
             }
         }
         self.levels[0].entries().try_for_each(|(key, value)| visit(key, value))?;
-        std::mem::take(&mut self.nodes).iter().for_each(|page| self.space.release(page));
+        std::mem::take(&mut self.nodes).iter().try_for_each(|page| self.pages.release(page))?;
         self.levels = vec![Level::new(0)];
         Ok(())
     }
 
-    /// Returns the root, once the file and its name are durable.
+    /// Returns the root, once the tree is as durable as the next commit.
     pub fn finish(mut self) -> Result<PageNo> {
         let mut height = 0;
         loop {
@@ -111,7 +104,7 @@ impl<'a> TreeBuilder<'a> {
             let (lower, page) = self.write_node(height, Level::end)?;
             height += 1;
             if height == self.levels.len() {
-                return self.space.finish().map(|()| page);
+                return self.pages.finish().map(|()| page);
             }
             self.add_child(height, &lower, page)?;
         }

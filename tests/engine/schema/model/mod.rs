@@ -10,7 +10,7 @@ use rowlock::vfs::SimulatedDisk;
 use rowlock::{Db, Error, Isolation, Snapshot, Txn};
 
 use self::steps::{ACTIONS, Step};
-use self::tables::Tables;
+use self::tables::{SHARED, Tables};
 use super::fixture::assert_tidy_but_for;
 use crate::crashes::model::{in_case, open, seeds};
 
@@ -120,6 +120,7 @@ fn writes_and_schema_changes_agree_with_a_model() {
     for seed in seeds(0..6) {
         let (disk, rng) = (SimulatedDisk::new(seed), Rng::with_seed(seed));
         let (db, committed, snapshots) = (open(&disk).unwrap(), Tables::default(), Vec::new());
+        db.create_tablespace(SHARED).unwrap();
         let mut world = World { disk, db, rng, committed, snapshots, done: &mut done };
         for number in 0..100 {
             in_case(format_args!("seed {seed} and transaction {number}"), || world.transaction());

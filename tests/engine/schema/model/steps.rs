@@ -5,7 +5,7 @@ use std::rc::Rc;
 use fastrand::Rng;
 use rowlock::{Alteration, Result, Txn, Type, Value};
 
-use super::tables::{Column, Index, Key, Table, Tables};
+use super::tables::{Column, Index, Key, SHARED, Table, Tables};
 use crate::harness::noise;
 
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];
@@ -18,7 +18,7 @@ const INTEGERS: [(Type, i128); 4] =
 pub type Action = fn(&mut Step<'_>) -> Option<Result<()>>;
 
 /// Each with its weight.
-pub const ACTIONS: [(&str, usize, Action); 21] = [
+pub const ACTIONS: [(&str, usize, Action); 23] = [
     ("upsert", 30, |step| step.upsert()),
     ("set", 12, |step| step.set()),
     ("delete", 6, |step| step.delete()),
@@ -40,6 +40,8 @@ pub const ACTIONS: [(&str, usize, Action); 21] = [
     ("drop key", 1, |step| step.alter(Step::drop_key)),
     ("rename key", 1, |step| step.alter(Step::rename_key)),
     ("set metadata", 1, |step| step.alter(Step::set_metadata)),
+    ("move", 3, |step| step.alter(Step::move_in_or_out)),
+    ("shrink", 3, |step| step.table().is_some().then(|| step.tx.shrink_table(&step.name))),
 ];
 
 pub struct Step<'a> {
@@ -162,6 +164,7 @@ impl<'a> Step<'a> {
         let id = Column { name: "id".into(), ty: Type::U8, default: Value::Null, variants: Vec::new() };
         let columns = vec![id, self.column(), self.column(), self.column()];
         let mut table = Table { columns, is_temporary: self.rng.u8(..5) == 0, ..Table::default() };
+        table.is_shared = !table.is_temporary && self.rng.bool();
         self.add_index(&mut table);
         let created = self.tx.create_table(table.def(&self.name)).map(drop);
         self.tables.0.insert(self.name.clone(), table);
@@ -272,6 +275,11 @@ impl<'a> Step<'a> {
     fn rename_key(&mut self, table: &mut Table) -> Option<Alteration> {
         let (key, to) = (self.rng.choice(&mut table.keys)?, self.new_name());
         Some(Alteration::rename_foreign_key(std::mem::replace(&mut key.name, to.clone()), to))
+    }
+
+    fn move_in_or_out(&mut self, table: &mut Table) -> Option<Alteration> {
+        table.is_shared = (!table.is_temporary).then(|| self.rng.bool())?;
+        Some(if table.is_shared { Alteration::move_to_tablespace(SHARED) } else { Alteration::move_to_own_files() })
     }
 
     fn set_metadata(&mut self, table: &mut Table) -> Option<Alteration> {

@@ -8,6 +8,9 @@ use rowlock::{Action, ColumnDef, ForeignKey, IndexDef, IndexHandle, Reader, Tabl
 
 use crate::schema::fixture::values;
 
+/// The tablespace.
+pub const SHARED: &str = "shared";
+
 /// Sorts as a value does in an index.
 type SortKey = Option<(i128, String)>;
 
@@ -23,6 +26,7 @@ pub struct Table {
     pub rows: BTreeMap<i128, Rc<Vec<Value>>>,
     pub metadata: Vec<u8>,
     pub is_temporary: bool,
+    pub is_shared: bool,
 }
 
 /// Any but the first allows NULL.
@@ -79,6 +83,7 @@ impl Table {
         let def = self.columns[1..].iter().map(Column::def).fold(def, TableDef::with_column);
         let def = self.indexes.iter().map(Index::def).fold(def, TableDef::with_index);
         let def = self.keys.iter().map(Key::def).fold(def, TableDef::foreign_key).metadata(self.metadata.clone());
+        let def = if self.is_shared { def.tablespace(SHARED) } else { def };
         if self.is_temporary { def.temporary() } else { def }
     }
 
