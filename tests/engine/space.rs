@@ -1,14 +1,15 @@
 //! The space that tables take, and what goes back to the file system by itself.
 
+use std::ops::Range;
 use std::thread;
 use std::time::Duration;
 
 use rowlock::vfs::SimulatedDisk;
-use rowlock::{Durability, Result, TableHandle, Txn};
+use rowlock::{Durability, Result, Switch, TableHandle, Task, Txn};
 
 use crate::crashes::model::{DIR, KIB, MIB, builder, create_with, definition, items, put};
-use crate::harness::{check_clean, noise, wait_until};
-use crate::schema::fixture::{files, fresh, notes_in, share_all, size_of_file};
+use crate::harness::{check_clean, wait_until};
+use crate::schema::fixture::{files, fresh, insert_all, notes_def, notes_in, share_all, size_of_file, when};
 
 /// Writes so many mebibytes of undo, and no more rows.
 pub fn burst(table: &TableHandle, tx: &Txn, mebibytes: usize) -> Result<()> {
@@ -78,11 +79,32 @@ fn undo_shrinks_after_an_old_snapshot_though_slots_end_far_out() {
 }
 
 #[test]
-fn the_system_file_shrinks_once_its_last_pages_are_free() {
-    let (disk, db) = fresh();
-    db.write(|tx| tx.set_metadata("large", Some(&noise(0, 4 * MIB)))).unwrap();
-    assert!(size_of_file(&disk, "system.data") > 4 * MIB);
-    db.write(|tx| tx.set_metadata("large", None)).unwrap();
+fn a_slot_that_moves_twice_hides_no_change_from_a_build() {
+    let (_, db) = fresh();
+    let (table, filler, other) = (notes_in(&db, "notes", 3), notes_in(&db, "filler", 1), db.clone());
+    let meanwhile = move || {
+        let tx = other.begin()?;
+        burst(&filler, &tx, 3).and_then(|()| tx.savepoint("half")).and_then(|()| burst(&filler, &tx, 8))?;
+        other.write(|tx| table.delete(tx, 0))?;
+        tx.rollback_to("half").and_then(|()| other.purge())?;
+        tx.rollback().and_then(|()| other.purge())?;
+        other.write(|tx| table.delete(tx, 1)).map(drop)
+    };
+    db.shrink_table_with("notes", &when(Task::Copy, move || meanwhile().unwrap())).unwrap();
+    assert_eq!(db.check().unwrap().rows, 2);
+}
+
+#[test]
+fn the_system_file_shrinks_after_the_change_buffer_has_been_merged() {
+    let disk = SimulatedDisk::new(0);
+    let db = builder(&disk).pool_size(64 * MIB).change_buffer(Switch::On).open_or_create(DIR).unwrap();
+    let table = db.create_table(notes_def("notes").index("by_text", ["text"])).unwrap();
+    let rows = |ids: Range<u32>| ids.map(|id| (id, 0, format!("{:03}{}", id % 997, "x".repeat(200))));
+    insert_all(&db, &table, rows(0..20_000));
+    db.merge_changes().and_then(|()| db.evict_pages()).unwrap();
+    insert_all(&db, &table, rows(20_000..30_000));
+    assert!(size_of_file(&disk, "system.data") > 2 * MIB);
+    db.merge_changes().unwrap();
     check_clean(&db);
     assert!(size_of_file(&disk, "system.data") < MIB);
 }

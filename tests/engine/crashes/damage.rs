@@ -128,3 +128,19 @@ fn damage_to_a_closed_database_is_harmless_or_named() {
 fn damage_to_a_crashed_database_is_harmless_or_named() {
     assert_damage_is_harmless_or_named(false);
 }
+
+#[test]
+fn a_check_finds_a_shared_page_that_is_listed_under_another_tree() {
+    let disk = SimulatedDisk::new(0);
+    let db = open(&disk).unwrap();
+    db.create_tablespace("shared").and_then(|()| db.create_table(definition("t").tablespace("shared"))).unwrap();
+    db.close().unwrap();
+    let mut files = files_of(&disk);
+    let bitmap = &mut files.get_mut("table-000016.data").unwrap()[PAGE..2 * PAGE];
+    let label_of = |page: usize| 184 + 16 * page;
+    bitmap.copy_within(label_of(2)..label_of(3), label_of(3));
+    let checksum = crc32fast::hash(&bitmap[4..]);
+    bitmap[..4].copy_from_slice(&checksum.to_le_bytes());
+    let checked = open(&disk_with(&files)).unwrap().check();
+    assert!(matches!(checked, Err(Error::Corrupt { page: 3, .. })), "{checked:?}");
+}
