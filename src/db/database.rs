@@ -145,7 +145,8 @@ impl Db {
     /// Writes every change so far to the data files, so that recovery has nothing to replay. The background does this
     /// by itself, bit by bit.
     pub fn checkpoint(&self) -> Result<()> {
-        self.0.engine.system.store.checkpoint()
+        let store = &self.0.engine.system.store;
+        store.checkpoint().map(|()| store.announce_checkpoint())
     }
 
     /// Moves every change that is waiting in the change buffer into its index. No read needs this, and the background
@@ -169,7 +170,9 @@ impl Db {
         let (purged, store) = (self.0.engine.purge(), &self.0.engine.system.store);
         let merged = self.0.engine.system.change_buffer.step(store, Pace::Quiet);
         store.log().sync_to(store.log().end())?;
-        Ok(store.clean(Pace::Quiet)?.progressed() | purged?.progressed() | merged?.progressed())
+        let cleaned = store.clean(Pace::Quiet)?;
+        store.announce_checkpoint();
+        Ok(cleaned.progressed() | purged?.progressed() | merged?.progressed())
     }
 }
 

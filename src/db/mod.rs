@@ -8,6 +8,7 @@ mod declared;
 pub(crate) mod index;
 pub(crate) mod loader;
 mod lookup;
+mod meter;
 mod open;
 pub(crate) mod options;
 pub(crate) mod reader;

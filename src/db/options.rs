@@ -101,8 +101,10 @@ impl Builder {
         self
     }
 
-    /// How far the redo log may run ahead of the data files. More saves writes, and less shortens recovery. The default
-    /// is 512 MiB, and the minimum is 1 MiB. The files start small, and grow with the load.
+    /// The most disk space for the redo log. More saves writes, and less shortens recovery. The default is 512 MiB, and
+    /// the minimum is 1 MiB. The files start small, grow with the load, and shrink about ten seconds after it stops.
+    ///
+    /// A log of under 32 MiB may take up to 1 MiB more, and 29 KiB for each thread that is writing at one moment.
     pub fn log_size(mut self, bytes: u64) -> Builder {
         self.log_bytes = bytes;
         self

@@ -1,6 +1,6 @@
 //! What every handle to one open database points at.
 
-use super::stats::LogMeter;
+use super::meter::LogMeter;
 use super::workers::Workers;
 use crate::base::error::Result;
 use crate::base::memo::Memo;

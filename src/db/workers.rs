@@ -10,6 +10,8 @@ use crate::storage::store::Pace;
 
 /// How often the log is synced for commits that do not wait for it, and how long writes must pause to count as over.
 const TICK: Duration = Duration::from_secs(1);
+/// A pause in the writes gives the log's space back only if no segment has been needed for this long.
+const SPARE_SEGMENTS_KEPT: Duration = Duration::from_secs(10);
 /// Purge lets this much work gather, so that a commit seldom has to wake it.
 const PURGE_PAUSE: Duration = Duration::from_millis(20);
 
@@ -25,6 +27,7 @@ impl Workers {
     pub fn start(engine: &Arc<Engine>, pipeline: &Arc<Pipeline>) -> Result<Workers> {
         let mut workers =
             Workers { engine: engine.clone(), pipeline: pipeline.clone(), stop: Arc::default(), threads: Vec::new() };
+        engine.system.store.pool.cleaner.reset(); // No more writes need follow those of opening.
         workers.spawn("rowlock-cleaner", run_cleaner)?;
         workers.spawn("rowlock-purge", run_purge)?;
         workers.spawn("rowlock-merge", run_merges)?;
@@ -61,26 +64,33 @@ impl Drop for Workers {
 
 fn run_cleaner(engine: &Engine, stop: &AtomicBool) {
     let store = &engine.system.store;
-    let (signal, log) = (&store.pool.cleaner, store.log());
-    let (mut last_write, mut last_sync) = (Instant::now(), Instant::now());
+    let (signal, log, start) = (&store.pool.cleaner, store.log(), Instant::now());
+    let (mut busy_until, mut next_sync, mut keep_spares_until, mut prepared) = (start, start, start, log.prepared());
     loop {
         let now = Instant::now();
         if signal.reset() || store.has_writers() {
-            last_write = now;
+            busy_until = now + TICK;
         }
         if stop.load(SeqCst) {
             return;
         }
-        if now >= last_sync + TICK {
-            last_sync = now;
+        if log.prepared() > prepared {
+            (prepared, keep_spares_until) = (log.prepared(), now + SPARE_SEGMENTS_KEPT);
+        }
+        let pace = if now < busy_until { Pace::Busy } else { Pace::Quiet };
+        if now >= next_sync || pace == Pace::Quiet {
+            next_sync = now + TICK;
             let _ = log.sync_to(log.end()); // A failure stops the engine, and writers hear of that.
         }
-        let pace = if now >= last_write + TICK { Pace::Quiet } else { Pace::Busy };
-        match store.clean(pace) {
+        let step = store.clean(pace);
+        store.announce_checkpoint();
+        match step {
             Ok(Step::Progress) => {}
-            Ok(Step::Idle) if pace == Pace::Quiet && log.durable().get() == log.end() => signal.sleep(),
-            Err(_) | Ok(_) if store.health.writable().is_err() => signal.sleep(),
-            _ => drop(signal.nap(last_sync + TICK)),
+            _ if store.health.writable().is_err() => signal.sleep(),
+            Ok(Step::Idle) if pace == Pace::Quiet && log.durable().get() < log.end() => {}
+            Ok(Step::Idle) if pace == Pace::Quiet && !log.can_shrink() => signal.sleep(),
+            Ok(Step::Idle) if pace == Pace::Quiet && now >= keep_spares_until && log.shrink().is_ok() => {}
+            _ => drop(signal.nap(next_sync)),
         }
     }
 }

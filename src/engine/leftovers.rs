@@ -2,7 +2,6 @@
 
 use super::state::{Engine, Leftover};
 use crate::base::error::Result;
-use crate::base::ids::{Lsn, SpaceId};
 use crate::base::step::{Step, combine};
 use crate::base::sync::Arc;
 use crate::storage::space::Space;
@@ -22,13 +21,9 @@ impl Engine {
             Asset::Tree(tree) => self.system.retire(tree),
             Asset::File(file) | Asset::Tablespace(file) => {
                 let shared = self.system.spaces.write().remove(&file);
-                self.leave(shared.map_or_else(|| self.last_logged(file), Leftover::Occupied));
+                self.leave(shared.map_or(Leftover::File(file), Leftover::Occupied));
             }
         }
-    }
-
-    fn last_logged(&self, file: SpaceId) -> Leftover {
-        Leftover::InLog(file, if file.is_temporary() { Lsn(0) } else { self.system.store.log().end() })
     }
 
     /// Does a piece of deleting each file that is due, and of cutting each that stays.
@@ -58,7 +53,7 @@ impl Engine {
         self.system.spaces.read().values().chain([&self.system.undo.space]).cloned().collect()
     }
 
-    /// A tree that was dropped goes once the views have passed it, and its file once the checkpoint has too.
+    /// A tree that was dropped, and its file, go once the views have passed it.
     fn delete_leftovers(&self) -> Result<Step> {
         let System { store, registry, purger, .. } = &self.system;
         let mut leftovers = self.leftovers.lock();
@@ -70,7 +65,7 @@ impl Engine {
         let is_due = |leftover: &mut Leftover| match leftover {
             Leftover::InView { changer, .. } => horizon.sees(*changer),
             Leftover::Occupied(space) => space.is_vacant(),
-            Leftover::InLog(..) => true,
+            Leftover::File(_) => true,
         };
         let due: Vec<_> = leftovers.extract_if(.., is_due).collect();
         drop(leftovers);
@@ -81,14 +76,11 @@ impl Engine {
                     tables.iter().for_each(|table| table.forget_before(&horizon));
                     assets.into_iter().for_each(|asset| self.retire(asset));
                 }
-                Leftover::Occupied(space) => self.leave(self.last_logged(space.id())),
-                Leftover::InLog(file, lsn) => match store.checkpoint_towards(lsn) {
-                    Ok(Step::Idle) => store.pool.remove_space(file)?, // If this fails, the next open deletes it.
-                    unfinished => {
-                        self.leftovers.lock().push(leftover);
-                        return unfinished;
-                    }
-                },
+                Leftover::Occupied(space) => self.leave(Leftover::File(space.id())),
+                Leftover::File(file) => {
+                    store.log_deletion(file).inspect_err(|_| self.leftovers.lock().push(leftover))?;
+                    store.pool.remove_space(file)?; // If this fails, the next open deletes it.
+                }
             }
             Ok(Step::Progress)
         }))

@@ -15,7 +15,7 @@ use crate::base::step::Step;
 use crate::base::sync::Mutex;
 use crate::schema::catalog::TableSchema;
 use crate::storage::btree::Tree;
-use crate::storage::mtr;
+use crate::storage::replay::replay;
 use crate::storage::space::Space;
 use crate::storage::store::{Contents, Store, StoreOptions};
 use crate::table::open_table::draft::Draft;
@@ -48,10 +48,13 @@ impl Engine {
             Contents::Logged(frames) => {
                 // Recovery cannot be cancelled.
                 let mut report = |done, total| _ = options.progress.report(Task::Recover, "", done, Some(total));
-                mtr::replay(&store, &frames, &mut report).and_then(|()| store.finish_replay())?
+                replay(&store, &frames, options.may_spawn, &mut report)?
             }
         }
         let (system, unfinished) = System::open(store, options.switches)?;
+        if let transactions @ 1.. = unfinished.len() {
+            tracing::info!(target: "rowlock::recovery", transactions, "rolling back unfinished transactions");
+        }
         let engine = Engine {
             dictionary: Dictionary::open(&system)?,
             catalog: Catalog::new(system.store.health.clone()),
@@ -129,7 +132,8 @@ impl Engine {
         let pool = &self.system.store.pool;
         let found: BTreeSet<_> = pool.files.list()?.into_iter().filter(|file| file.is_for_tables()).collect();
         named.difference(&found).try_for_each(|&missing| pool.files.get(missing).map(drop))?;
-        found.difference(named).try_for_each(|&orphan| pool.remove_space(orphan))
+        let delete = |&orphan| self.system.store.log_deletion(orphan).and_then(|()| pool.remove_space(orphan));
+        found.difference(named).try_for_each(delete)
     }
 }
 

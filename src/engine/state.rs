@@ -2,7 +2,7 @@
 
 use super::catalog::Catalog;
 use super::dictionary::Dictionary;
-use crate::base::ids::{Lsn, SpaceId, TrxId};
+use crate::base::ids::{SpaceId, TrxId};
 use crate::base::sync::{Arc, Mutex};
 use crate::storage::space::Space;
 use crate::table::open_table::Asset;
@@ -32,6 +32,6 @@ pub(crate) enum Leftover {
     InView { changer: TrxId, tables: Vec<Arc<Lineage>>, assets: Vec<Asset> },
     /// A shared tablespace, to which a load that was rolled back may still be writing.
     Occupied(Arc<Space>),
-    /// A file to which recovery would replay the changes before an LSN.
-    InLog(SpaceId, Lsn),
+    /// A file that nobody can use any more.
+    File(SpaceId),
 }

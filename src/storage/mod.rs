@@ -9,6 +9,7 @@ pub mod fuzz;
 pub(crate) mod mtr;
 pub(crate) mod page;
 pub(crate) mod redo;
+pub(crate) mod replay;
 #[cfg(any(test, feature = "fuzzing"))]
 mod rig;
 pub(crate) mod space;

@@ -6,18 +6,14 @@
 //! A mini-transaction's pages are all temporary, or none is. Changes to temporary pages are not logged.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
-use std::ops::Range;
 
 use smallvec::SmallVec;
 
 use super::buffer::{Exclusive, Guard};
 use super::page::{Field, Node, NodeBuilder, Page, PageOp};
-use super::redo::Frames;
-use super::store::{MAX_LATCHES, Room, Store};
-use crate::base::codec::{Decoder, Malformed, put_varint};
-use crate::base::error::Result;
-use crate::base::ids::{Lsn, PageId, PageNo, SpaceId};
+use super::store::{MAX_LATCHES, Room};
+use crate::base::codec::put_varint;
+use crate::base::ids::Lsn;
 
 thread_local! {
     static SPARE_RECORD: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
@@ -123,81 +119,5 @@ impl Editor<'_, '_> {
         for op in node.ops() {
             self.apply(op);
         }
-    }
-}
-
-/// Brings every page up to the end of the log. Unless there is nothing to replay, `progress` is told how many bytes of
-/// how many are done: at the start, after each mebibyte, and at the end.
-pub(crate) fn replay(store: &Store, frames: &Frames, progress: &mut dyn FnMut(u64, u64)) -> Result<()> {
-    let Range { start, end } = frames.range();
-    let (mut last_new_pages, mut next_report, total) = (BTreeMap::new(), 0, end.0 - start.0);
-    frames.replay(|frame| {
-        if frame.start.0 - start.0 >= next_report {
-            progress(next_report, total);
-            next_report += 1 << 20;
-        }
-        let mut record = Decoder(frame.payload);
-        while !record.is_empty() {
-            let changes = PageChanges::decode(&mut record).map_err(|damage| frames.corrupt(frame.start, damage))?;
-            changes.replay(store, frame.start, frame.end)?;
-            if changes.is_init() {
-                let last = last_new_pages.entry(changes.id.space).or_insert(0);
-                *last = changes.id.page.0.max(*last);
-            }
-        }
-        Ok(())
-    })?;
-    if next_report > 0 {
-        progress(total, total);
-    }
-    // The crash may have lost a file's growth. Writing the new pages would then leave holes where the free ones lie.
-    let reserve = |(space, last)| store.pool.files.reserve_again(space, u64::from(last) + 1);
-    last_new_pages.into_iter().try_for_each(reserve)
-}
-
-/// The part of a record that concerns one page.
-pub(crate) struct PageChanges<'a> {
-    id: PageId,
-    /// Known to decode, up to an end mark.
-    ops: Decoder<'a>,
-}
-
-impl<'a> PageChanges<'a> {
-    pub fn decode(record: &mut Decoder<'a>) -> Result<PageChanges<'a>, Malformed> {
-        let id = PageId { space: SpaceId(record.varint()?), page: PageNo(record.varint()?) };
-        let ops = *record;
-        while PageOp::decode(record)?.is_some() {}
-        if id.space.is_temporary() {
-            return Err(Malformed("a change names a temporary file"));
-        }
-        if id.page.0 == 0 { Err(Malformed("a change names a file's header")) } else { Ok(PageChanges { id, ops }) }
-    }
-
-    pub fn ops(&self) -> impl Iterator<Item = PageOp<'a>> {
-        let mut ops = self.ops;
-        std::iter::from_fn(move || PageOp::decode(&mut ops).ok().flatten())
-    }
-
-    fn is_init(&self) -> bool {
-        matches!(self.ops().next(), Some(PageOp::Init { .. }))
-    }
-
-    fn replay(&self, store: &Store, start: Lsn, end: Lsn) -> Result<()> {
-        let (pool, map) = (&store.pool, store.pool.map(self.id.space));
-        // A page that is about to be emptied need never have been written. Any other must be sound on the disk.
-        let blank = self.is_init();
-        let mut page = if blank { pool.latch_blank(&map, self.id.page)? } else { pool.latch(&map, self.id.page)? };
-        // Even a page that has the change is written again, in case only the OS cache has it.
-        pool.mark_dirty(&page, || start);
-        if blank || page.lsn() < end {
-            let mut page = page.edit();
-            if let Err(damage) = self.ops().try_for_each(|op| op.apply(&mut page)) {
-                let error = store.corrupt(self.id, damage);
-                store.health.stop(error.clone());
-                return Err(error);
-            }
-            page.set_lsn(end);
-        }
-        Ok(())
     }
 }

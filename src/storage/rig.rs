@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::btree::{Cursor, Direction, KeyRange, Tree};
-use super::mtr;
 use super::page::CellBuf;
+use super::replay::replay;
 use super::space::Space;
 use super::store::{Contents, Store, StoreOptions};
 use super::vfs::Vfs;
@@ -47,8 +47,7 @@ impl Rig {
                 tree
             }
             Contents::Logged(frames) => {
-                mtr::replay(&store, &frames, &mut |_, _| ())?;
-                store.finish_replay()?;
+                replay(&store, &frames, false, &mut |_, _| ())?;
                 Tree::open(Space::open(&store, SpaceId::SYSTEM), TreeId::DICTIONARY, PageNo(Space::FIRST_PAGE))
             }
         };

@@ -7,6 +7,7 @@ use std::sync::Once;
 use std::thread;
 use std::time::Duration;
 
+use rowlock::vfs::SimulatedDisk;
 use tracing::field::Field;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Metadata, Subscriber};
@@ -87,4 +88,30 @@ fn only_a_transaction_past_the_threshold_is_reported() {
         let dawdle = |tx: &_| table.update(tx, (0, 1)).inspect(|()| thread::sleep(Duration::from_millis(6)));
         assert_heard(&events("rowlock::transaction", || (), || db.write(dawdle).unwrap()), expected);
     }
+}
+
+#[test]
+fn a_checkpoint_is_reported_once_and_its_subscriber_may_make_another() {
+    let (db, table) = counters(10);
+    let its_db = db.clone();
+    let work = || {
+        db.checkpoint().and_then(|()| db.checkpoint()).unwrap();
+        db.write(|tx| table.update(tx, (0, 1))).unwrap();
+        while db.step().unwrap() {}
+    };
+    let heard = events("rowlock::checkpoint", move || its_db.checkpoint().unwrap(), work);
+    assert_heard(&heard, &["dirty_pages=0", "dirty_pages=0"]);
+}
+
+#[test]
+fn recovery_is_reported_only_after_a_crash() {
+    let disk = SimulatedDisk::new(1);
+    let open = |disk: &SimulatedDisk| stepped().vfs(disk.clone()).open_or_create("db").unwrap();
+    let db = open(&disk);
+    let (table, unfinished) = (counters_in(&db, 2), db.begin().unwrap());
+    table.delete(&unfinished, 0).and_then(|_| db.write(|tx| table.delete(tx, 1))).unwrap();
+    let disk = disk.reboot();
+    let reopen = || events("rowlock::recovery", || (), || drop(open(&disk)));
+    assert_heard(&reopen(), &["log_bytes=", "elapsed=", "transactions=1"]);
+    assert_heard(&reopen(), &[]);
 }

@@ -84,9 +84,10 @@ fn stats_are_a_report_and_data() {
     let (db, _) = counters(1);
     let stats = db.stats();
     let report = stats.to_string();
-    for words in ["pages dirty", "checkpoint age", "2 commits", "0 deadlocks"] {
+    for words in ["pages dirty", "checkpoint age", "2 commits", "0 deadlocks", "\"counters\": 16.0 KiB used"] {
         assert!(report.contains(words), "{report} does not mention {words}");
     }
     let data = serde_json::to_value(&stats).unwrap();
+    assert_eq!(data["tables"][0]["indexes"][0]["name"], "primary");
     assert_eq!((&data["transactions"]["commits"], &data["log"]["bytes"]), (&2.into(), &stats.log.bytes.into()));
 }

@@ -3,9 +3,10 @@
 mod report;
 
 use super::database::Db;
-use crate::base::clock::{Duration, Instant};
-use crate::base::ids::Lsn;
-use crate::base::sync::{Mutex, Ordering::Relaxed};
+use super::meter::LogMeter;
+use crate::base::clock::Duration;
+use crate::base::sync::Ordering::Relaxed;
+use crate::engine::sizes::TableSize;
 use crate::storage::file::PAGE_SIZE;
 use crate::storage::store::Store;
 use crate::txn::system::System;
@@ -31,6 +32,8 @@ pub struct Stats {
     pub change_buffer: ChangeBufferStats,
     /// Short cuts to the keys that are often read.
     pub adaptive_hash: AdaptiveHashStats,
+    /// The space of each table and index. It is empty if [`Db::space_by_table`] would fail, which tells why.
+    pub tables: Vec<TableSize>,
 }
 
 /// The cache of pages, of 16 KiB each.
@@ -63,6 +66,14 @@ pub struct LogStats {
     pub checkpoint_age: u64,
     /// The age that is never passed. Writers are slowed as it comes near.
     pub max_checkpoint_age: u64,
+    /// Checkpoints made.
+    pub checkpoints: u64,
+    /// How often a writer has waited for write-back to catch up.
+    pub writer_pauses: u64,
+    /// How long those pauses took, in all.
+    pub writers_paused: Duration,
+    /// The size of the segment files.
+    pub bytes_on_disk: u64,
     /// Segment files that have been reused.
     pub segments_recycled: u64,
 }
@@ -132,7 +143,7 @@ pub struct AdaptiveHashStats {
 }
 
 impl Db {
-    /// The engine's counters as they are now. This does no I/O, and is cheap enough to call each second.
+    /// The engine's counters as they are now. This is cheap enough to call each second.
     ///
     /// ```
     /// let stats = rowlock::Db::in_memory()?.stats();
@@ -143,6 +154,7 @@ impl Db {
     pub fn stats(&self) -> Stats {
         let (system, meter) = (&self.0.engine.system, &self.0.log_meter);
         Stats {
+            tables: self.0.engine.space_by_table().unwrap_or_default(), // First, since it may read pages.
             open_for: meter.opened.elapsed(),
             pool: PoolStats::of(&system.store),
             log: LogStats::of(&system.store, meter),
@@ -175,6 +187,10 @@ impl LogStats {
             syncs: log.syncs.load(Relaxed),
             checkpoint_age: end.0 - checkpoint.0,
             max_checkpoint_age: log.capacity(),
+            checkpoints: log.checkpoints.load(Relaxed),
+            writer_pauses: store.pacer.pauses.load(Relaxed),
+            writers_paused: Duration::from_nanos(store.pacer.paused_nanos.load(Relaxed)),
+            bytes_on_disk: log.bytes_on_disk.load(Relaxed),
             segments_recycled: log.segments_recycled.load(Relaxed),
         }
     }
@@ -224,28 +240,5 @@ impl AdaptiveHashStats {
     fn of(System { adaptive_hash, .. }: &System) -> AdaptiveHashStats {
         let [misses, hits] = adaptive_hash.misses_and_hits();
         AdaptiveHashStats { lookups: misses + hits, hits }
-    }
-}
-
-/// Measures the log's rate from the calls that ask for it, so that nothing need run between them.
-pub(crate) struct LogMeter {
-    opened: Instant,
-    /// The log's end at two moments, a second or more apart, the older first.
-    samples: Mutex<[(Instant, Lsn); 2]>,
-}
-
-impl LogMeter {
-    pub(super) fn starting_at(end: Lsn) -> LogMeter {
-        let opened = Instant::now();
-        LogMeter { opened, samples: Mutex::new([(opened, end); 2]) }
-    }
-
-    fn bytes_per_second(&self, end: Lsn) -> f64 {
-        let (mut samples, now) = (self.samples.lock(), Instant::now());
-        if now - samples[1].0 >= Duration::from_secs(1) {
-            *samples = [samples[1], (now, end)];
-        }
-        let (then, start) = samples[0];
-        end.0.saturating_sub(start.0) as f64 / (now - then).as_secs_f64().max(1e-9)
     }
 }

@@ -1,4 +1,4 @@
-//! The statistics in words: one line for each group.
+//! The statistics in words: one line for each group, table and index.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -15,7 +15,14 @@ impl Display for Stats {
             ("adaptive hash", &self.adaptive_hash),
         ];
         write!(f, "{:<15}{:.1?}", "open for", self.open_for)?;
-        groups.iter().try_for_each(|(name, group)| write!(f, "\n{name:<15}{group}"))
+        groups.iter().try_for_each(|(name, group)| write!(f, "\n{name:<15}{group}"))?;
+        for table in &self.tables {
+            write!(f, "\n{:<15}{:?}: {}", "table", table.name, Space(table.used_bytes(), table.held_bytes()))?;
+            for index in &table.indexes {
+                write!(f, "\n{:<15}{:?}: {}", "  index", index.name, Space(index.used_bytes, index.held_bytes))?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -28,9 +35,11 @@ impl Display for PoolStats {
 
 impl Display for LogStats {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let [rate, age, max_age] =
-            [self.bytes_per_second as u64, self.checkpoint_age, self.max_checkpoint_age].map(Bytes);
-        write!(f, "{rate} a second, {} syncs; checkpoint age {age} of {max_age}", self.syncs)
+        let LogStats { syncs, checkpoints, writer_pauses, writers_paused, .. } = self;
+        let [rate, size] = [self.bytes_per_second as u64, self.bytes_on_disk].map(Bytes);
+        let [age, max_age] = [self.checkpoint_age, self.max_checkpoint_age].map(Bytes);
+        write!(f, "{rate} a second, {syncs} syncs, {size} on disk; checkpoint age {age} of {max_age}, ")?;
+        write!(f, "{checkpoints} checkpoints; {writer_pauses} pauses of writers took {writers_paused:.1?}")
     }
 }
 
@@ -60,6 +69,15 @@ impl Display for ChangeBufferStats {
 impl Display for AdaptiveHashStats {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{} hits in {} lookups", self.hits, self.lookups)
+    }
+}
+
+/// The bytes in use, and those held.
+struct Space(u64, u64);
+
+impl Display for Space {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{} used of {}", Bytes(self.0), Bytes(self.1))
     }
 }
 

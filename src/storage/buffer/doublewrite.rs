@@ -9,7 +9,7 @@ use crate::base::error::Result;
 use crate::base::ids::{Lsn, PageId, PageNo, SpaceId};
 use crate::storage::file::{Directory, FileName, Handle, PAGE_SIZE, Tablespaces};
 use crate::storage::page::{Field, Page};
-use crate::storage::redo::DurableLsn;
+use crate::storage::redo::{DurableLsn, Frames};
 
 const COUNT: Field<u32> = Field::at(Page::BODY);
 const CHECKPOINT: Field<u64> = Field::at(Page::BODY + 8); // The checkpoint at the time of the batch.
@@ -60,13 +60,24 @@ impl Doublewrite {
 
     /// Finishes the last batch, unless the log has been checkpointed since. That restores its torn pages, and replaces
     /// those that a failed sync left only in the OS cache. The copies may be just as unsafe, so they are written first.
-    pub fn repair(&mut self, files: &Tablespaces, checkpoint: Lsn) -> Result<()> {
+    pub fn repair(&mut self, files: &Tablespaces, log: &Frames) -> Result<()> {
         let count = (self.pages[0].get(COUNT) as usize).min(Self::MAX_PAGES);
-        if count == 0 || self.pages[0].get(CHECKPOINT) != checkpoint.0 {
+        if count == 0 || self.pages[0].get(CHECKPOINT) != log.range().start.0 {
             return Ok(());
         }
         self.file.read(self.pages[1..=count].as_mut_bytes(), LIST_OFFSET + PAGE_SIZE as u64)?;
-        self.write(count, files)
+        self.write_copies(count)?;
+        let (list, copies) = self.pages[..=count].split_first_mut().expect("the list is always there");
+        let mut kept = 0;
+        for i in 0..count {
+            let copy = &mut copies[i];
+            let is_listed = copy.checksum() == list.get(CHECKSUMS.nth(i)) && copy.is_sealed();
+            if is_listed && !log.is_deleted_after(copy.id().space, copy.lsn()) {
+                copies.swap(kept, i);
+                kept += 1;
+            }
+        }
+        write_home(&mut copies[..kept], files)
     }
 
     /// Starts a batch. The file grows to take `wanted` pages if the disk has room, and the batch is smaller if not.
@@ -78,26 +89,24 @@ impl Doublewrite {
         Batch { doublewrite: self, count: 0 }
     }
 
-    /// Writes the list and `count` copies here, and then each listed copy to its own file.
-    fn write(&mut self, count: usize, files: &Tablespaces) -> Result<()> {
+    /// Writes the list and `count` copies here.
+    fn write_copies(&mut self, count: usize) -> Result<()> {
         self.file.write(self.pages[..=count].as_mut_bytes(), LIST_OFFSET)?;
-        self.file.sync()?;
-        let (list, copies) = self.pages[..=count].split_first_mut().expect("the list is always there");
-        let listed = copies.iter_mut().enumerate().filter_map(|(i, copy)| {
-            (copy.checksum() == list.get(CHECKSUMS.nth(i)) && copy.is_sealed()).then_some(copy)
-        });
-        let mut copies: Vec<_> = listed.collect();
-        copies.sort_by_key(|copy| copy.id());
-        for same_file in copies.chunk_by_mut(|a, b| a.id().space == b.id().space) {
-            let file = files.get(same_file[0].id().space)?;
-            for copy in same_file {
-                let offset = u64::from(copy.id().page.0) * PAGE_SIZE as u64;
-                file.write(copy.as_mut_bytes(), offset)?;
-            }
-            file.sync()?;
-        }
-        Ok(())
+        self.file.sync()
     }
+}
+
+/// One write for each run of neighbours, and one sync for each file.
+fn write_home(copies: &mut [Page], files: &Tablespaces) -> Result<()> {
+    for same_file in copies.chunk_by_mut(|a, b| a.id().space == b.id().space) {
+        let file = files.get(same_file[0].id().space)?;
+        for run in same_file.chunk_by_mut(|a, b| a.id().page.0.checked_add(1) == Some(b.id().page.0)) {
+            let offset = u64::from(run[0].id().page.0) * PAGE_SIZE as u64;
+            file.write(run.as_mut_bytes(), offset)?;
+        }
+        file.sync()?;
+    }
+    Ok(())
 }
 
 fn file_size(capacity: usize) -> u64 {
@@ -115,6 +124,7 @@ impl Batch<'_> {
         self.doublewrite.capacity
     }
 
+    /// Pages are to come in the order of their ids.
     pub fn push(&mut self, page: &Page) {
         self.count += 1;
         self.doublewrite.pages[self.count].edit().copy_from(page);
@@ -136,6 +146,7 @@ impl Batch<'_> {
             fields.set(CHECKSUMS.nth(i), copy.checksum());
         }
         list.seal();
-        self.doublewrite.write(self.count, files)
+        self.doublewrite.write_copies(self.count)?;
+        write_home(&mut self.doublewrite.pages[1..=self.count], files)
     }
 }

@@ -8,6 +8,7 @@
 //! B6. B2, B4 and B5 leave out temporary pages. They are dirty without being listed, and only eviction writes them.
 
 mod arena;
+mod dirty;
 mod doublewrite;
 mod frame;
 mod guard;

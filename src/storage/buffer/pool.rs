@@ -1,10 +1,9 @@
 //! Finding, loading and evicting pages.
 
-use std::collections::BTreeSet;
-
 use zerocopy::IntoBytes;
 
 use super::arena::Arena;
+use super::dirty::DirtyList;
 use super::doublewrite::Doublewrite;
 use super::frame::{Frame, FrameKey, FrameNo};
 use super::guard::{Exclusive, Glance, Guard, Shared, Wanted};
@@ -15,7 +14,9 @@ use crate::base::error::{Error, Result};
 use crate::base::health::Health;
 use crate::base::ids::{Lsn, PageId, PageNo, SpaceId};
 use crate::base::prefetch::prefetch;
-use crate::base::sync::{Arc, AtomicBool, AtomicU64, Backoff, CachePadded, Mutex, Ordering::Relaxed, RwLock, Signal};
+use crate::base::sync::{
+    Arc, AtomicBool, AtomicU64, AtomicUsize, Backoff, CachePadded, Mutex, Ordering::Relaxed, RwLock, Signal, Turn,
+};
 use crate::storage::file::{PAGE_SIZE, Tablespaces};
 use crate::storage::page::Page;
 use crate::storage::redo::Log;
@@ -27,11 +28,13 @@ pub(crate) struct Pool {
     pub files: Tablespaces,
     maps: RwLock<foldhash::HashMap<SpaceId, Arc<PageMap>>>,
     pub(super) lru: CachePadded<Mutex<Lru>>,
-    /// Dirty frames, by the lower bound of their first change.
-    pub(super) dirty: CachePadded<Mutex<BTreeSet<(Lsn, FrameNo)>>>,
+    pub(super) dirty: CachePadded<Mutex<DirtyList>>,
     /// Held for a whole batch of write-back, and for a checkpoint. `None` once closed.
     pub(super) doublewrite: Mutex<Option<Doublewrite>>,
-    pub(super) written_since_checkpoint: AtomicBool,
+    pub(super) written_since_checkpoint: AtomicUsize,
+    /// One batch of cold pages serves all who need a frame, so they do not queue to write one each.
+    pub(super) cold_batches: Turn,
+    pub(super) batches_behind: CachePadded<AtomicUsize>,
     has_free_frames: AtomicBool,
     /// Wakes whoever runs write-back in the background.
     pub cleaner: CachePadded<Signal>,
@@ -64,7 +67,9 @@ impl Pool {
             lru: CachePadded::default(),
             dirty: CachePadded::default(),
             doublewrite: Mutex::new(Some(doublewrite)),
-            written_since_checkpoint: false.into(),
+            written_since_checkpoint: 0.into(),
+            cold_batches: Turn::default(),
+            batches_behind: CachePadded::default(),
             has_free_frames: true.into(),
             cleaner: CachePadded::default(),
             pages_read: 0.into(),
@@ -91,8 +96,9 @@ impl Pool {
         self.maps.read().contains_key(&space)
     }
 
-    /// Deletes a tablespace that nobody uses. Only a temporary one may have dirty pages. Its frames age out.
+    /// Deletes a tablespace that nobody uses. If the log names it, the deletion must be logged first. Its frames age out.
     pub fn remove_space(&self, space: SpaceId) -> Result<()> {
+        self.discard_changes(space);
         self.maps.write().remove(&space);
         self.files.remove(space)
     }
@@ -275,7 +281,8 @@ impl Pool {
         }
         let mut dirty = self.dirty.lock();
         let bound = bound();
-        dirty.insert((bound, self.arena.number_of(guard.frame)));
+        dirty.insert(bound, self.arena.number_of(guard.frame));
         guard.frame.set_dirty_since(Some(bound));
+        self.note_length(&dirty);
     }
 }

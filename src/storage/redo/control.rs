@@ -10,7 +10,9 @@ use crate::base::error::Result;
 use crate::base::ids::Lsn;
 use crate::storage::file::{HEADER_BLOCK, Handle};
 
-const MAX_SEGMENTS: usize = 168;
+const MAX_SEGMENTS: usize = 166;
+/// How many times in a row recovery can finish without waiting for a checkpoint.
+const EPOCH_STARTS: usize = 8;
 const RECORD_LEN: u64 = size_of::<Record>() as u64;
 const SPARE: u64 = u64::MAX;
 
@@ -24,7 +26,8 @@ struct Record {
     checkpoint: U64,
     durable: U64,
     closed: u8,
-    reserved: [u8; 23],
+    reserved: [u8; 7],
+    epoch_starts: [U64; EPOCH_STARTS],
     segments: [StoredSegment; MAX_SEGMENTS],
 }
 const _: () = assert!(size_of::<Record>() == 4096);
@@ -38,7 +41,7 @@ struct StoredSegment {
 }
 
 /// A segment file, and how many bytes of log it holds after its header block.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct SegmentFile {
     pub number: u64,
     pub len: u64,
@@ -47,6 +50,8 @@ pub(super) struct SegmentFile {
 #[derive(Clone, Default)]
 pub(super) struct State {
     pub epoch: u64,
+    /// Where the last few epochs began, the current one last. No earlier one began after the checkpoint.
+    pub epoch_starts: [Lsn; EPOCH_STARTS],
     /// Every change below this is in the data files.
     pub checkpoint: Lsn,
     /// The log must reach at least this far.
@@ -68,6 +73,20 @@ impl State {
         self.live.iter().map(|&(_, file)| file).chain(self.spare.iter().copied())
     }
 
+    pub fn start_epoch(&mut self, start: Lsn) {
+        assert!(self.epoch_starts[0] <= self.checkpoint, "R5: only an epoch that replay cannot meet is forgotten");
+        self.epoch_starts[0] = start;
+        self.epoch_starts.rotate_left(1);
+        (self.epoch, self.closed) = (self.epoch.wrapping_add(1), false);
+    }
+
+    /// Makes spares of the segments that lie before `lsn`. The last one stays, to say where the next one starts.
+    pub fn advance_checkpoint(&mut self, lsn: Lsn) {
+        let passed = self.live[1..].iter().take_while(|(start, _)| *start <= lsn).count();
+        self.spare.extend(self.live.drain(..passed).map(|(_, file)| file));
+        self.checkpoint = lsn;
+    }
+
     fn is_coherent(&self) -> bool {
         let sane = |n: u64| n.is_multiple_of(8) && n < 1 << 62;
         self.files().all(|file| file.len > 0 && sane(file.len))
@@ -75,6 +94,7 @@ impl State {
             && self.live.is_sorted_by(|(start, file), (next, _)| start.0 + file.len == next.0)
             && self.live.first().is_some_and(|(start, _)| *start <= self.checkpoint)
             && sane(self.checkpoint.0)
+            && self.epoch_starts.iter().all(|&start| start <= self.durable)
             && (self.checkpoint..=self.prepared()).contains(&self.durable)
     }
 }
@@ -137,6 +157,7 @@ impl Record {
             segment_count: (count as u32).into(),
             sequence: sequence.into(),
             epoch: state.epoch.into(),
+            epoch_starts: state.epoch_starts.map(|start| start.0.into()),
             checkpoint: state.checkpoint.0.into(),
             durable: state.durable.0.into(),
             closed: state.closed.into(),
@@ -153,6 +174,7 @@ impl Record {
     fn decode(&self) -> State {
         let mut state = State {
             epoch: self.epoch.get(),
+            epoch_starts: self.epoch_starts.map(|start| Lsn(start.get())),
             checkpoint: Lsn(self.checkpoint.get()),
             durable: Lsn(self.durable.get()),
             closed: self.closed != 0,

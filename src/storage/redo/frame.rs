@@ -1,6 +1,6 @@
 //! One frame of the log: an 8-byte header, then a payload padded to a whole word.
 
-use crate::base::ids::{DatabaseId, Lsn};
+use crate::base::ids::{DatabaseId, Lsn, SpaceId};
 
 /// The longest payload.
 pub(crate) const MAX_PAYLOAD: usize = 28 * 1024;
@@ -14,6 +14,8 @@ pub(crate) enum Kind {
     Changes = 0xc1,
     /// The LSN below which the log was durable when this frame was made.
     Seal = 0x5e,
+    /// A tablespace whose file may go, so that no earlier change to it is to be replayed.
+    Deletion = 0xde,
 }
 
 /// What makes frames of one epoch of one database differ from all others.
@@ -73,7 +75,8 @@ impl<'a> Frame<'a> {
     /// The frame that starts `bytes`, if a whole and sound one does.
     pub fn parse(bytes: &'a [u8], start: Lsn, salt: Salt) -> Option<Frame<'a>> {
         let header = Header(u64::from_le_bytes(*bytes.first_chunk()?));
-        let kind = [Kind::Changes, Kind::Seal].into_iter().find(|&kind| kind as u8 == header.0 as u8)?;
+        let kind =
+            [Kind::Changes, Kind::Seal, Kind::Deletion].into_iter().find(|&kind| kind as u8 == header.0 as u8)?;
         let payload = bytes.get(8..header.frame_len())?.get(..header.payload_len())?;
         let sound = payload.len() <= MAX_PAYLOAD && Header::unplaced(kind, payload).placed(start, salt) == header;
         sound.then_some(Frame { kind, payload, start, end: Lsn(start.0 + header.frame_len() as u64) })
@@ -83,6 +86,12 @@ impl<'a> Frame<'a> {
     #[inline]
     pub fn parse_seal(bytes: &[u8], start: Lsn, salt: Salt) -> Option<Lsn> {
         bytes.starts_with(&[Kind::Seal as u8, 8, 0, 0]).then(|| Frame::parse(bytes, start, salt)?.sealed())?
+    }
+
+    /// What a deletion names.
+    pub fn deleted(&self) -> Option<SpaceId> {
+        let space = self.payload.try_into().ok().filter(|_| self.kind == Kind::Deletion)?;
+        Some(SpaceId(u32::from_le_bytes(space)))
     }
 
     /// What a seal proves durable.

@@ -4,20 +4,22 @@
 
 use zerocopy::IntoBytes;
 
-use super::control::{Control, State};
+use super::control::{Control, SegmentFile, State};
 use super::frame::{Header, Kind, MAX_PAYLOAD, SEAL_LEN, Salt};
 use super::group::Gathering;
 use super::ring::Ring;
 use super::segments::{self, SMALLEST_SEGMENT, Stream};
 use crate::base::error::{Error, Result};
 use crate::base::health::Health;
-use crate::base::ids::Lsn;
+use crate::base::ids::{Lsn, SpaceId};
 use crate::base::sync::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use crate::base::sync::{Arc, AtomicU64, Backoff, CachePadded, Mutex, RwLock, Turn};
-use crate::storage::file::{Directory, FileName};
+use crate::storage::file::{Directory, FileName, HEADER_BLOCK};
 
 const BUFFER_BYTES: u64 = 16 << 20;
 const LARGEST_WRITE: usize = 256 * 1024;
+/// With two segments, a checkpoint can always free one, however full the disk.
+const FEWEST_SEGMENTS: usize = 2;
 
 /// Proof that the log is durable this far. Only a sync that succeeded makes one.
 #[derive(Clone, Copy)]
@@ -31,17 +33,23 @@ impl DurableLsn {
 
 #[derive(Clone, Copy)]
 pub(crate) struct LogSizes {
-    /// How far the log may run ahead of its checkpoint.
-    pub capacity: u64,
+    /// What the segments may take.
+    pub disk: u64,
 }
 
 impl LogSizes {
     fn largest_segment(self) -> u64 {
-        (self.capacity / 8).max(SMALLEST_SEGMENT) / SMALLEST_SEGMENT * SMALLEST_SEGMENT
+        (self.disk / 32).max(SMALLEST_SEGMENT) / SMALLEST_SEGMENT * SMALLEST_SEGMENT
+    }
+
+    /// How far the log may run ahead of its checkpoint. That leaves room for the segments at either end.
+    #[inline]
+    fn capacity(self) -> u64 {
+        self.disk / 8 * 7
     }
 
     fn buffer(self) -> usize {
-        self.capacity.min(BUFFER_BYTES).next_power_of_two() as usize
+        self.disk.min(BUFFER_BYTES).next_power_of_two() as usize
     }
 }
 
@@ -63,7 +71,11 @@ pub(crate) struct Log {
     /// Held to drain the ring into the file.
     write_buffer: CachePadded<Mutex<Vec<u64>>>,
     stream: RwLock<Arc<Stream>>,
+    /// Held to add or delete segments, which takes too long to keep a checkpoint waiting.
+    resizing: Mutex<()>,
     control: Mutex<Option<Control>>, // `None` once closed.
+    pub bytes_on_disk: AtomicU64,
+    pub checkpoints: AtomicU64,
     pub syncs: AtomicU64,
     pub segments_recycled: AtomicU64,
 }
@@ -74,10 +86,8 @@ impl Log {
         let state = State { checkpoint: start, durable: start, ..State::default() };
         let control = Control::create(dir.open_file(FileName::NewControl)?, state)?;
         let log = Log::resume(dir, health, sizes, control, Stream::default(), start);
-        // With two segments, a checkpoint can always free one, however full the disk.
-        log.extend(log.prepared())?;
-        log.extend(log.prepared())?;
-        log.start_epoch()?;
+        (0..FEWEST_SEGMENTS).try_for_each(|_| log.extend(log.prepared()))?;
+        log.start_epoch(start)?;
         Ok(log)
     }
 
@@ -104,6 +114,9 @@ impl Log {
             newest_segment: state.live.last().map_or(0, |(_, file)| file.len).into(),
             write_buffer: CachePadded::default(),
             stream: RwLock::new(Arc::new(stream)),
+            bytes_on_disk: 0.into(),
+            checkpoints: 0.into(),
+            resizing: Mutex::new(()),
             control: Mutex::new(Some(control)),
             syncs: 0.into(),
             segments_recycled: 0.into(),
@@ -113,9 +126,17 @@ impl Log {
         }
     }
 
-    /// Forgets the stored log, all of which must be in the data files, so that what follows its end never parses.
-    pub fn start_epoch(&self) -> Result<()> {
-        self.store_checkpoint(self.end(), |state| (state.epoch, state.closed) = (state.epoch.wrapping_add(1), false))
+    /// The checkpoint must have reached this before the next epoch starts.
+    pub fn oldest_epoch_start(&self) -> Result<Lsn> {
+        self.state().map(|state| state.epoch_starts[0])
+    }
+
+    /// Sees to it that what follows the stored log's end never parses. The data files have all before `checkpoint`.
+    pub fn start_epoch(&self, checkpoint: Lsn) -> Result<()> {
+        self.update(|state| {
+            state.advance_checkpoint(checkpoint);
+            state.start_epoch(self.end());
+        })
     }
 
     /// The LSN that the next frame will get.
@@ -142,7 +163,7 @@ impl Log {
 
     #[inline]
     pub fn capacity(&self) -> u64 {
-        self.sizes.capacity
+        self.sizes.capacity()
     }
 
     /// Whether it is time to prepare the next segment.
@@ -156,6 +177,11 @@ impl Log {
     pub fn append(&self, payload: &[u8]) -> Lsn {
         assert!(payload.len() <= MAX_PAYLOAD);
         self.append_frame(Kind::Changes, payload)
+    }
+
+    /// Says that a tablespace's file may go, as soon as the result is durable.
+    pub fn append_deletion(&self, space: SpaceId) -> Lsn {
+        self.append_frame(Kind::Deletion, &space.0.to_le_bytes())
     }
 
     #[inline]
@@ -241,40 +267,71 @@ impl Log {
         if self.durable().0 == lsn {
             self.sync_to(self.append_seal(lsn))?;
         }
-        self.store_checkpoint(lsn, |_| ())
-    }
-
-    fn store_checkpoint(&self, lsn: Lsn, also: impl FnOnce(&mut State)) -> Result<()> {
-        let mut control = self.control.lock();
-        let control = control.as_mut().ok_or(Error::Closed)?;
-        let mut state = State { checkpoint: lsn, ..control.state().clone() };
-        // The last segment stays even if it is passed, to say where the next one starts.
-        let passed = state.live[1..].iter().take_while(|(start, _)| *start <= lsn).count();
-        state.spare.extend(state.live.drain(..passed).map(|(_, file)| file));
-        also(&mut state);
-        self.store(control, state)
+        self.update(|state| state.advance_checkpoint(lsn))?;
+        self.checkpoints.fetch_add(1, Relaxed);
+        Ok(())
     }
 
     /// Adds a segment, unless another caller has since this one saw the segments end at `seen`.
     pub fn extend(&self, seen: Lsn) -> Result<()> {
-        let mut control = self.control.lock();
-        let control = control.as_mut().ok_or(Error::Closed)?;
+        let _resizing = self.resizing.lock();
         if self.prepared() > seen {
             return Ok(());
         }
         self.health.writable()?;
-        let extension = segments::extend(&self.dir, control, self.sizes.largest_segment())?;
-        self.store(control, extension.state)?;
-        self.segments_recycled.fetch_add(extension.recycled.into(), Relaxed);
-        extension.outgrown.iter().try_for_each(|file| self.dir.remove(FileName::Redo(file.number)))
+        let before = self.state()?;
+        let next = segments::next(&self.dir, &before, self.sizes.largest_segment())?;
+        let is_recycled = before.spare.contains(&next);
+        // A segment is made only if the spare ones have been outgrown.
+        let outgrown = if is_recycled { &[] } else { &before.spare[..] };
+        self.update(|state| {
+            state.spare.retain(|file| *file != next && !outgrown.contains(file));
+            state.live.push((state.prepared(), next));
+        })?;
+        self.segments_recycled.fetch_add(is_recycled.into(), Relaxed);
+        self.delete(outgrown)
     }
 
-    fn store(&self, control: &mut Control, state: State) -> Result<()> {
+    /// Whether [`shrink`](Self::shrink) has anything to do.
+    pub fn can_shrink(&self) -> bool {
+        !self.surplus().is_empty()
+    }
+
+    /// Deletes the spare segments.
+    pub fn shrink(&self) -> Result<()> {
+        let (_resizing, surplus) = (self.resizing.lock(), self.surplus());
+        if !surplus.is_empty() {
+            self.update(|state| state.spare.retain(|file| !surplus.contains(file)))?;
+        }
+        self.delete(&surplus)
+    }
+
+    fn surplus(&self) -> Vec<SegmentFile> {
+        let State { live, mut spare, .. } = self.state().unwrap_or_default();
+        spare.truncate((spare.len() + live.len()).saturating_sub(FEWEST_SEGMENTS));
+        spare
+    }
+
+    fn delete(&self, segments: &[SegmentFile]) -> Result<()> {
+        segments.iter().try_for_each(|file| self.dir.remove(FileName::Redo(file.number)))
+    }
+
+    fn state(&self) -> Result<State> {
+        self.control.lock().as_ref().map(|control| control.state().clone()).ok_or(Error::Closed)
+    }
+
+    /// Changes the control file, and then the running log.
+    fn update(&self, change: impl FnOnce(&mut State)) -> Result<()> {
+        let mut control = self.control.lock();
+        let control = control.as_mut().ok_or(Error::Closed)?;
         self.health.writable()?;
-        let stream = self.stream.read().follow(&self.dir, &state)?;
-        control.replace(State { durable: self.durable().0, ..state }).map_err(|error| self.health.stop(error))?;
+        let mut state = State { durable: self.durable().0, ..control.state().clone() };
+        change(&mut state);
+        let stream = Arc::new(self.stream.read().follow(&self.dir, &state)?);
+        control.replace(state).map_err(|error| self.health.stop(error))?;
         let state = control.state();
-        *self.stream.write() = Arc::new(stream);
+        let _closed_unlocked = std::mem::replace(&mut *self.stream.write(), stream);
+        self.bytes_on_disk.store(state.files().map(|file| HEADER_BLOCK + file.len).sum(), Relaxed);
         self.newest_segment.store(state.live.last().map_or(0, |(_, file)| file.len), Relaxed);
         self.prepared.store(state.prepared().0, Release);
         self.checkpoint.store(state.checkpoint.0, Release);
@@ -286,11 +343,13 @@ impl Log {
         while self.durable().0 < self.end() {
             self.sync_to(self.end())?;
         }
-        self.store_checkpoint(self.checkpoint(), |state| state.closed = true)
+        self.update(|state| state.closed = true)?;
+        self.shrink()
     }
 
     /// Lets go of the files, once no write or sync is under way. The engine must be refusing writes.
     pub fn close_files(&self) {
+        let _resizing = self.resizing.lock();
         let _turn = self.durable.take_unless_reached(self.end().0);
         let _buffer = self.write_buffer.lock();
         self.control.lock().take();

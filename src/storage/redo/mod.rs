@@ -5,6 +5,8 @@
 //! R3. After each sync the log gets a seal, a frame that says how much is durable. A frame that does not parse is a
 //!     torn tail unless a later seal, or the control file, proves that it had been synced.
 //! R4. The control file names a segment before it is written to, and stops naming it before it is reused.
+//! R5. Each opening starts an epoch at the log's end. The control file says where each that replay may meet starts.
+//! R6. A file that the log names after its checkpoint is deleted only once a durable frame says so.
 
 mod control;
 pub(crate) mod frame;

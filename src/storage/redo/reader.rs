@@ -9,7 +9,7 @@ use super::segments::Stream;
 use crate::base::codec::Malformed;
 use crate::base::error::{Error, Result};
 use crate::base::health::Health;
-use crate::base::ids::Lsn;
+use crate::base::ids::{Lsn, SpaceId};
 use crate::base::sync::Arc;
 use crate::storage::file::{Directory, FileName};
 
@@ -26,9 +26,11 @@ pub(crate) struct StoredLog {
 /// The frames to replay.
 pub(crate) struct Frames {
     stream: Stream,
-    salt: Salt,
+    /// Each epoch's, with the LSN where it ends. The current one comes first.
+    salts: Vec<(Lsn, Salt)>,
     start: Lsn,
     end: Lsn,
+    deletions: foldhash::HashMap<SpaceId, Lsn>,
 }
 
 impl StoredLog {
@@ -37,11 +39,14 @@ impl StoredLog {
         let control = Control::read(dir.open_file(FileName::Control)?)?;
         let state = control.state();
         let stream = Stream::default().follow(dir, state)?;
-        let salt = Salt::new(dir.database(), state.epoch);
-        let mut frames = Frames { stream, salt, start: state.checkpoint, end: state.prepared() };
-        let mut proven = state.durable;
+        let ends = state.epoch_starts.into_iter().chain([Lsn(u64::MAX)]).rev();
+        let salts = ends.zip(0..).map(|(end, ago)| (end, Salt::new(dir.database(), state.epoch.wrapping_sub(ago))));
+        let (start, end) = (state.checkpoint, state.prepared());
+        let mut frames = Frames { stream, salts: salts.collect(), start, end, deletions: Default::default() };
+        let (mut proven, mut deletions) = (state.durable, Vec::new());
         let end = frames.scan(|frame| {
             proven = proven.max(frame.sealed().unwrap_or_default());
+            deletions.extend(frame.deleted().map(|space| (space, frame.end)));
             Ok(())
         })?;
         if end < proven || !state.closed && frames.is_sealed_beyond(end)? {
@@ -50,11 +55,8 @@ impl StoredLog {
             );
         }
         frames.end = end;
+        frames.deletions.extend(deletions);
         Ok(StoredLog { frames, control, proven })
-    }
-
-    pub fn checkpoint(&self) -> Lsn {
-        self.frames.start
     }
 
     /// Refuses a log that ends before `lsn`, which a data file has seen.
@@ -87,6 +89,12 @@ impl Frames {
         self.start..self.end
     }
 
+    /// Whether the log goes on from `lsn` to say that a tablespace's file may go.
+    #[inline]
+    pub fn is_deleted_after(&self, space: SpaceId, lsn: Lsn) -> bool {
+        self.deletions.get(&space).is_some_and(|&deletion| deletion > lsn)
+    }
+
     /// Visits each mini-transaction in order.
     pub fn replay(&self, mut apply: impl FnMut(Frame<'_>) -> Result<()>) -> Result<()> {
         let end = self.scan(|frame| if frame.kind == Kind::Changes { apply(frame) } else { Ok(()) })?;
@@ -106,10 +114,15 @@ impl Frames {
         error
     }
 
+    #[inline]
+    fn salt(&self, lsn: Lsn) -> Salt {
+        self.salts[1..].iter().take_while(|(end, _)| lsn < *end).last().unwrap_or(&self.salts[0]).1
+    }
+
     /// Visits frames until one does not parse, and returns where that is.
     fn scan(&self, mut visit: impl FnMut(Frame<'_>) -> Result<()>) -> Result<Lsn> {
         let (mut window, mut lsn) = (Window::new(&self.stream, self.end), self.start);
-        while let Some(frame) = Frame::parse(window.at(lsn, MAX_PAYLOAD + 8)?, lsn, self.salt) {
+        while let Some(frame) = Frame::parse(window.at(lsn, MAX_PAYLOAD + 8)?, lsn, self.salt(lsn)) {
             lsn = frame.end;
             visit(frame)?;
         }
@@ -117,9 +130,9 @@ impl Frames {
     }
 
     fn is_sealed_beyond(&self, end: Lsn) -> Result<bool> {
-        let mut window = Window::new(&self.stream, self.end);
+        let (mut window, salt) = (Window::new(&self.stream, self.end), self.salt(end));
         for lsn in (end.0..self.end.0).step_by(8).map(Lsn) {
-            if Frame::parse_seal(window.at(lsn, 16)?, lsn, self.salt).is_some_and(|durable| durable > end) {
+            if Frame::parse_seal(window.at(lsn, 16)?, lsn, salt).is_some_and(|durable| durable > end) {
                 return Ok(true);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::control::{Control, SegmentFile, State};
+use super::control::{SegmentFile, State};
 use crate::base::codec::Malformed;
 use crate::base::error::{Error, Result};
 use crate::base::ids::Lsn;
@@ -78,30 +78,18 @@ impl Stream {
     }
 }
 
-/// The control file's next state, with one more live segment.
-pub(super) struct Extension {
-    pub state: State,
-    pub recycled: bool,
-    /// Spare segments that have been outgrown. They go once `state` is stored.
-    pub outgrown: Vec<SegmentFile>,
-}
-
-/// Reuses a spare segment if it is as large as the newest one. Otherwise the load has grown, so it makes a larger one.
-pub(super) fn extend(dir: &Directory, control: &Control, largest: u64) -> Result<Extension> {
-    let mut state = control.state().clone();
-    state.spare.sort_by_key(|file| file.len);
+/// A spare segment if one is as large as the newest. Otherwise the load has grown, so it makes a larger one.
+pub(super) fn next(dir: &Directory, state: &State, largest: u64) -> Result<SegmentFile> {
     let newest = state.live.last().map_or(0, |(_, file)| file.len);
+    let spare = state.spare.iter().copied().max_by_key(|file| file.len);
+    if let Some(reusable) = spare.filter(|file| (newest.min(largest)..=largest).contains(&file.len)) {
+        return Ok(reusable);
+    }
     let number = state.files().map(|file| file.number + 1).max().unwrap_or(1);
-    let fresh = SegmentFile { number, len: (newest * 2).clamp(SMALLEST_SEGMENT, largest) };
-    let reusable = state.spare.pop_if(|file| (newest.min(largest)..=largest).contains(&file.len));
-    let (file, outgrown) = match reusable.map_or_else(|| create(dir, fresh), Ok) {
-        Ok(file) if reusable.is_none() => (file, std::mem::take(&mut state.spare)),
-        Ok(file) => (file, Vec::new()),
-        Err(full @ Error::DiskFull { .. }) => (state.spare.pop().ok_or(full)?, Vec::new()),
-        Err(error) => return Err(error),
-    };
-    state.live.push((state.prepared(), file));
-    Ok(Extension { state, recycled: file.number != number, outgrown })
+    match create(dir, SegmentFile { number, len: (newest * 2).clamp(SMALLEST_SEGMENT, largest) }) {
+        Err(full @ Error::DiskFull { .. }) => spare.ok_or(full),
+        created => created,
+    }
 }
 
 /// Writes a segment's every byte, so that syncing it later has no metadata to flush.

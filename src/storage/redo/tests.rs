@@ -90,11 +90,12 @@ fn damage_to_either_control_record_loses_nothing() {
 
 #[test]
 fn segments_are_recycled_and_stay_few() {
-    for (log_bytes, has_cleaner) in [(MIN_LOG_BYTES, false), (MIN_LOG_BYTES, true), (8 << 20, true)] {
+    for (log_bytes, has_cleaner) in [(MIN_LOG_BYTES, false), (MIN_LOG_BYTES, true), (8 << 20, true), (32 << 20, false)]
+    {
         let vfs = MemoryVfs::new();
         let options = StoreOptions { log_bytes, ..Rig::options(&vfs) };
         let (rig, mut model) = (Rig::open_with(&options).unwrap(), Model::new());
-        for round in 0..(5 * log_bytes / 40_000) {
+        for round in 0..((5 * log_bytes).min(64 << 20) / 40_000) {
             for number in 0..10 {
                 model.insert(key(number), noise(round, 4000));
                 rig.put(&key(number), &model[&key(number)]).unwrap();
@@ -102,7 +103,8 @@ fn segments_are_recycled_and_stay_few() {
             has_cleaner.then(|| rig.clean(Pace::Busy).unwrap());
             let size = |name: &String| vfs.open(&path(name)).unwrap().size().unwrap();
             let total: u64 = files(&vfs, "redo").iter().map(size).sum();
-            assert!(total <= 2 * log_bytes, "{total} bytes of segments for a log of {log_bytes}");
+            let most = if log_bytes < 32 << 20 { log_bytes + (1 << 20) } else { log_bytes };
+            assert!(total <= most, "{total} bytes of segments for a log of {log_bytes}");
         }
         assert!(rig.store.log().segments_recycled.load(Relaxed) >= 10);
         kill(rig);

@@ -103,7 +103,9 @@ impl Store {
             let (log, needed) = (self.log(), (writers(state) + 1) * LOG_PER_WRITER);
             let end = log.end();
             let age = end.0.saturating_sub(log.checkpoint().0);
-            if state & FROZEN == 0 && end.0 + needed <= log.prepared().0 && age <= log.capacity() {
+            let has_room =
+                end.0 + needed <= log.prepared().0 && age <= log.capacity() && !self.is_write_back_overdue(end);
+            if state & FROZEN == 0 && has_room {
                 if log.is_running_out(end) || self.is_write_back_due(end) {
                     self.pool.cleaner.urge();
                 } else {
@@ -120,11 +122,8 @@ impl Store {
     #[cold]
     fn make_room(&self, needed: u64) -> Result<()> {
         drop(self.admission.gate.lock());
+        self.pause_for_write_back()?;
         let log = self.log();
-        if log.end().0 > log.checkpoint().0 + log.capacity() {
-            let _ = self.pool.write_older_than(log.end())?;
-            let _ = self.pool.checkpoint(1)?;
-        }
         let prepared = log.prepared();
         if log.end().0 + needed <= prepared.0 {
             return Ok(());

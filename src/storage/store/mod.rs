@@ -20,7 +20,7 @@ use crate::base::error::{Error, Result};
 use crate::base::health::Health;
 use crate::base::ids::{Lsn, PageId, SpaceId};
 use crate::base::step::Step;
-use crate::base::sync::{Arc, AtomicU64, Ordering::Relaxed};
+use crate::base::sync::{Arc, AtomicU64, CachePadded, Ordering::Relaxed};
 
 pub(crate) struct StoreOptions {
     pub vfs: Arc<dyn Vfs>,
@@ -34,7 +34,7 @@ pub(crate) struct StoreOptions {
 pub(crate) enum Contents {
     /// Fill it, and call [`Store::finish_creation`].
     Empty,
-    /// Replay these, and call [`Store::finish_replay`].
+    /// Replay these.
     Logged(Frames),
 }
 
@@ -43,8 +43,7 @@ pub(crate) struct Store {
     pub pool: Pool,
     dir: Arc<Directory>,
     admission: admission::Admission,
-    /// The LSN at which the cleaner next looks at the dirty pages.
-    next_write_back: AtomicU64,
+    pub pacer: CachePadded<cleaner::Pacer>,
     temporary_spaces: AtomicU64,
 }
 
@@ -52,7 +51,7 @@ impl Store {
     pub fn open(options: &StoreOptions, path: &Path, may_create: bool) -> Result<(Store, Contents)> {
         let (dir, found) = Directory::open(options.vfs.clone(), path, may_create)?;
         let (dir, health) = (Arc::new(dir), Arc::new(Health::default()));
-        let (files, sizes) = (Tablespaces::new(dir.clone()), LogSizes { capacity: options.log_bytes });
+        let (files, sizes) = (Tablespaces::new(dir.clone()), LogSizes { disk: options.log_bytes });
         let (log, doublewrite, contents) = match found {
             Found::Nothing => {
                 let log = Log::create(dir.clone(), health.clone(), sizes, options.first_lsn)?;
@@ -63,15 +62,14 @@ impl Store {
                 stored.must_reach(doublewrite.log_was_durable_to().max(newest_sampled_lsn(&files)?))?;
                 // The files belong together. Only now is anything written.
                 dir.remove_temporary_files()?;
-                let checkpoint = stored.checkpoint();
                 let (log, frames) = stored.resume(dir.clone(), health.clone(), sizes)?;
-                doublewrite.repair(&files, checkpoint)?;
+                doublewrite.repair(&files, &frames)?;
                 (log, doublewrite, Contents::Logged(frames))
             }
         };
         let pool = Pool::new(options.pool_bytes, health.clone(), log, files, doublewrite)?;
-        let admission = admission::Admission::new(pool.frames());
-        Ok((Store { health, pool, dir, admission, next_write_back: 0.into(), temporary_spaces: 0.into() }, contents))
+        let (admission, pacer) = (admission::Admission::new(pool.frames()), cleaner::Pacer::new(&pool.log).into());
+        Ok((Store { health, pool, dir, admission, pacer, temporary_spaces: 0.into() }, contents))
     }
 
     pub fn finish_creation(&self) -> Result<()> {
@@ -79,9 +77,9 @@ impl Store {
         self.dir.finish_creation()
     }
 
-    pub fn finish_replay(&self) -> Result<()> {
-        self.pool.flush_to(self.log().end())?;
-        self.log().start_epoch()
+    pub(super) fn finish_replay(&self) -> Result<()> {
+        self.pool.flush_to(self.log().oldest_epoch_start()?)?;
+        self.log().start_epoch(self.pool.oldest_dirty())
     }
 
     #[inline(always)]
@@ -107,6 +105,15 @@ impl Store {
         })
     }
 
+    /// Tells recovery to do without a tablespace that nobody uses any more, so that it can be removed.
+    pub fn log_deletion(&self, space: SpaceId) -> Result<()> {
+        if !space.is_temporary() {
+            let lsn = self.room().map(|_room| self.log().append_deletion(space))?;
+            self.log().sync_to(lsn)?;
+        }
+        Ok(())
+    }
+
     #[cold]
     pub fn corrupt(&self, id: PageId, damage: Malformed) -> Error {
         self.pool.files.corrupt(id, damage)
@@ -115,13 +122,13 @@ impl Store {
     /// Writes every change so far to the data files, and frees the log before it.
     pub fn checkpoint(&self) -> Result<()> {
         self.pool.flush_to(self.log().end())?;
-        self.pool.checkpoint(1).map(drop)
+        self.pool.checkpoint().map(drop)
     }
 
     /// Does one piece of a checkpoint past `lsn`. It is idle once that has been taken.
     pub fn checkpoint_towards(&self, lsn: Lsn) -> Result<Step> {
         match self.pool.write_older_than(lsn)? {
-            Step::Idle if self.log().checkpoint() < lsn => self.pool.checkpoint(1).map(|_| Step::Idle),
+            Step::Idle if self.log().checkpoint() < lsn => self.pool.checkpoint().map(|_| Step::Idle),
             step => Ok(step),
         }
     }

@@ -116,7 +116,7 @@ fn freeing_goes_on_from_wherever_a_crash_left_it() {
         rig.assert_holds(&Model::new());
         left
     };
-    let left = Vec::from_iter((0..50).map(resume));
+    let left = Vec::from_iter((0..200).map(resume));
     assert!([1..513, 514..814].iter().all(|run| left.iter().any(|pages| run.contains(pages))), "{left:?}");
 }
 

@@ -33,7 +33,7 @@ fn after_a_failed_sync_recovery_does_not_trust_the_cache() {
         if flushed.is_ok() {
             all.extend(rig.fill(20..30, 2000));
         }
-        assert_stopped(flushed.and_then(|()| rig.store.pool.checkpoint(1)));
+        assert_stopped(flushed.and_then(|()| rig.store.pool.checkpoint()));
         let syncs = disk.syncs();
         assert_stopped(rig.put(b"key", b"value"));
         assert_stopped(rig.store.close());

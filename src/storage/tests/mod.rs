@@ -7,8 +7,10 @@ mod faults;
 mod mutations;
 mod pool;
 mod power_cuts;
+mod recovery;
 pub(super) mod strategies;
 mod temporary;
+mod write_back;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -43,7 +43,7 @@ fn a_checkpoint_does_not_pass_a_change_that_is_under_way() {
 
     thread::scope(|scope| model.extend(scope.spawn(|| rig.fill([19], 10)).join().unwrap()));
     assert!(pool.write_older_than(log.end()).unwrap().progressed());
-    let _ = pool.checkpoint(1).unwrap();
+    let _ = pool.checkpoint().unwrap();
     assert!(log.checkpoint() <= start);
     mtr.commit();
     rig.sync().unwrap();

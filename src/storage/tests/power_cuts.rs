@@ -4,7 +4,7 @@ use super::{Model, Rig, at_every_call, key, named, noise};
 use crate::base::error::Result;
 use crate::base::ids::SpaceId;
 use crate::base::sync::{Arc, AtomicUsize, Ordering::SeqCst, thread};
-use crate::storage::mtr;
+use crate::storage::replay::replay;
 use crate::storage::rig::DIR;
 use crate::storage::space::Space;
 use crate::storage::store::{Contents, Pace, Store, StoreOptions};
@@ -187,7 +187,7 @@ fn replay_reports_its_progress_unless_there_is_nothing_to_do() {
     let reports = |options| {
         let (store, Contents::Logged(frames)) = Store::open(&options, DIR.as_ref(), false).unwrap() else { panic!() };
         let mut reports = Vec::new();
-        mtr::replay(&store, &frames, &mut |done, total| reports.push((done, total))).unwrap();
+        replay(&store, &frames, false, &mut |done, total| reports.push((done, total))).unwrap();
         reports
     };
     let rig = Rig::open_with(&options(&disk)).unwrap();

@@ -49,9 +49,10 @@ fn an_older_log_is_refused_and_nothing_is_written() {
             let error = refusal(&mix(&new, &old, |name| name.starts_with("redo-")));
             assert!(error.to_string().contains("older"), "{error}");
         } else {
-            // The data files have seen the second run's changes only once it has been recovered.
+            // The data files have seen the second run's changes only once it has been recovered and written back.
             let disk = disk_with(&new);
-            let _db = open(&disk).unwrap();
+            let db = open(&disk).unwrap();
+            db.checkpoint().unwrap();
             let error = refusal(&mix(&files_of(&disk), &old, is_log));
             assert!(error.to_string().contains("older"), "{error}");
         }
