@@ -1,7 +1,8 @@
-//! The adaptive hash index: a short cut from a key that is often read to the frame of its leaf.
+//! The adaptive hash index: a short cut from a key that is often read to its place in a leaf.
 //!
 //! H1. It is a fixed array of words, each a hint that may be stale or another key's. Nothing is ever invalidated.
-//! H2. A hint is followed only to a live leaf of the same tree whose fences hold the key, under that frame's version.
+//! H2. A hint is followed only to a live leaf of the same tree whose entries prove the key's place, under that frame's
+//!     version.
 //! H3. A read that follows a hint writes to no shared line, unless it is one of the few that are sampled.
 
 use std::cell::Cell;
@@ -42,7 +43,7 @@ pub(super) struct Hashing {
     window: Box<CachePadded<AtomicU32>>,
 }
 
-/// From the top: 14 bits of the key's hash, 28 of frame, and 11 each of slot and cell, which only guide prefetches.
+/// From the top: 14 bits of the key's hash, 28 of frame, 11 of slot, and 11 of its cell, to prefetch.
 #[derive(Clone, Copy)]
 struct Hint(u64);
 
@@ -66,6 +67,9 @@ impl Hint {
         self.0 as usize % WORDS
     }
 }
+
+/// The slot that has a key, or else the one that it would take.
+pub(super) type Place = Result<usize, usize>;
 
 /// One read's look at the hash.
 pub(super) struct Probe<'a> {
@@ -123,16 +127,17 @@ impl Probe<'_> {
         &hints[self.hash as usize & (hints.len() - 1)]
     }
 
-    /// The leaf of `key`, as far as its version then proves that it did not change meanwhile.
+    /// The leaf of `key` and its place there, as far as the leaf's version then proves that it did not change meanwhile.
     #[inline(always)]
-    pub fn follow<'a>(&self, store: &'a Store, tree: &Tree, key: &[u8]) -> Option<Glance<'a>> {
+    pub fn follow<'a>(&self, store: &'a Store, tree: &Tree, key: &[u8]) -> Option<(Glance<'a>, Place)> {
         let hint = Hint(self.hint().load(Relaxed));
         if (hint.0 ^ self.hash) & Hint::TAG != 0 {
             return None;
         }
         let leaf = store.pool.glance_at(hint.frame(), |page| Node(page).prefetch_entry(hint.slot(), hint.cell()))?;
         let node = Node(leaf.page());
-        (node.0.is(Kind::Node, tree.id) && node.level() == 0 && node.covers(key)).then_some(leaf)
+        let is_its_leaf = node.0.is(Kind::Node, tree.id) && node.level() == 0;
+        node.confirm(hint.slot(), key).filter(|_| is_its_leaf).map(|place| (leaf, place))
     }
 
     #[inline(always)]

@@ -1,6 +1,7 @@
 //! From the root to a node, without a latch on the way.
 
 use super::Tree;
+use super::adaptive_hash::Place;
 use crate::base::codec::Malformed;
 use crate::base::error::Result;
 use crate::base::ids::PageNo;
@@ -123,32 +124,43 @@ impl Tree {
         touch: bool,
         mut read: impl FnMut(Node<'_>) -> T,
     ) -> Result<(T, PageNo)> {
+        self.read_hinted_leaf(store, target, touch, |leaf, _| read(leaf))
+    }
+
+    /// `read` is also given the target's place in the leaf, if the adaptive hash knew it.
+    #[inline(always)]
+    fn read_hinted_leaf<T>(
+        &self,
+        store: &Store,
+        target: Target<'_>,
+        touch: bool,
+        mut read: impl FnMut(Node<'_>, Option<Place>) -> T,
+    ) -> Result<(T, PageNo)> {
         let probe = match target {
             Target::At(key) if touch => self.probe(key).map(|probe| (probe, key)),
             _ => None,
         };
         let mut hinted = probe.as_ref().and_then(|(probe, key)| probe.follow(store, self, key));
         for _ in 0..TRIES {
-            let is_hinted = hinted.is_some();
-            let leaf = match hinted.take() {
-                Some(leaf) => leaf,
-                None => self.descend(store, target, 0)?.node,
+            let (leaf, place) = match hinted.take() {
+                Some((leaf, place)) => (leaf, Some(place)),
+                None => (self.descend(store, target, 0)?.node, None),
             };
             if !leaf.mark().is_set() && self.buffering.get().is_some() {
                 break;
             }
-            let (result, page) = (read(Node(leaf.page())), leaf.page().id().page);
+            let (result, page) = (read(Node(leaf.page()), place), leaf.page().id().page);
             if leaf.is_valid() {
                 touch.then(|| leaf.touch());
                 match &probe {
-                    Some((probe, _)) if is_hinted => probe.hit(),
+                    Some((probe, _)) if place.is_some() => probe.hit(),
                     Some((probe, key)) => probe.missed(store, key, &leaf, page == self.root),
                     None => {}
                 }
                 return Ok((result, page));
             }
         }
-        self.read_latched_leaf(store, target, touch, &mut read)
+        self.read_latched_leaf(store, target, touch, &mut |leaf| read(leaf, None))
     }
 
     #[cold]
@@ -166,8 +178,21 @@ impl Tree {
     /// Copies the value of `key` into `value`, and returns the leaf that holds it.
     #[inline]
     pub fn get(&self, store: &Store, key: &[u8], value: &mut CellBuf) -> Result<Option<PageNo>> {
-        let read = |leaf: Node<'_>| leaf.search(key).map(|slot| leaf.value(slot, value)).is_ok();
-        let (found, page) = self.read_leaf(store, Target::At(key), true, read)?;
+        let (found, page) = self.read_hinted_leaf(
+            store,
+            Target::At(key),
+            true,
+            #[inline(always)]
+            |leaf, place| {
+                place
+                    .unwrap_or_else(
+                        #[inline(always)]
+                        || leaf.search(key),
+                    )
+                    .map(|slot| leaf.value(slot, value))
+                    .is_ok()
+            },
+        )?;
         Ok(found.then_some(page))
     }
 

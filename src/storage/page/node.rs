@@ -5,7 +5,7 @@
 //! ```
 //!
 //! N1. Every key is at least the lower fence and below the upper one, so all share the fences' common prefix.
-//! N2. That prefix is stored only in the fences. The next four bytes of a key are its slot's head, and the rest, its
+//! N2. No key stores that prefix. The next four bytes of a key are its slot's head, and the rest, its
 //!     tail, follows the value in the cell.
 //! N3. An inner node's cell is a child's lower fence and page number, so its first key is its own lower fence.
 
@@ -25,6 +25,7 @@ pub(super) const PREFIX_LEN: Field<u16> = Field::at(38);
 pub(super) const LOWER_LEN: Field<u16> = Field::at(40);
 pub(super) const UPPER_LEN: Field<u16> = Field::at(42); // Zero means that there is no upper fence.
 pub(super) const LAST_INSERT: Field<u16> = Field::at(44); // One more than the slot last inserted, or zero.
+pub(super) const SHORT_PREFIX: Range<usize> = 48..64; // A copy of a prefix that fits, which spares a far read.
 pub(super) const FIRST_HINT: usize = 8; // In words. Hint `i` is the head of slot `(i + 1) * spacing`.
 pub(super) const HINTS: usize = 16;
 pub(super) const FIRST_SLOT: usize = 16; // In words.
@@ -368,13 +369,27 @@ impl Node<'_> {
         Ordering::Equal
     }
 
-    /// Whether `key`, which need not share the prefix, lies between the fences.
+    /// What [`search`](Self::search) would give for any key at all, if that is `slot` and the entries there prove it.
     #[inline(always)]
-    pub fn covers(self, key: &[u8]) -> bool {
-        let order =
-            |start: usize, len: usize| self.compare(start * 8, &key[..len.min(key.len())]).then(len.cmp(&key.len()));
-        let (lower_len, upper_len) = (self.field(LOWER_LEN), self.field(UPPER_LEN));
-        order(self.lower_start(), lower_len).is_le() && (upper_len == 0 || order(self.upper_start(), upper_len).is_gt())
+    pub fn confirm(self, slot: usize, key: &[u8]) -> Option<Result<usize, usize>> {
+        let (prefix, suffix) = key.split_at_checked(self.prefix_len())?;
+        let order = |index: usize| {
+            let slot = self.slot(index);
+            slot.head().cmp(&head_of(suffix)).then_with(|| self.compare_tail(slot, suffix))
+        };
+        if slot >= self.count() || self.compare(self.prefix_offset(), prefix).is_ne() {
+            return None;
+        }
+        match order(slot) {
+            Ordering::Equal => Some(Ok(slot)),
+            Ordering::Greater => (slot > 0 && order(slot - 1).is_lt()).then_some(Err(slot)),
+            Ordering::Less => None,
+        }
+    }
+
+    #[inline(always)]
+    fn prefix_offset(self) -> usize {
+        if self.prefix_len() <= SHORT_PREFIX.len() { SHORT_PREFIX.start } else { self.lower_start() * 8 }
     }
 
     /// The first slot whose key is at least `key`.
@@ -396,13 +411,12 @@ impl Node<'_> {
         self.0.prefetch(FIRST_SLOT + slots.start, slots.len().min(64) + 1);
     }
 
-    /// Prefetches all that a search reads on its way to a slot whose cell starts at word `cell`, and the fences.
+    /// Prefetches the header, a slot, and its cell, which is thought to start at word `cell`.
     #[inline(always)]
     pub fn prefetch_entry(self, slot: usize, cell: usize) {
-        self.prefetch_front(0);
-        self.0.prefetch(FIRST_SLOT + slot.saturating_sub(4), 9);
-        self.0.prefetch(cell, 17);
-        self.0.prefetch(WORDS - 1, 1);
+        for word in [0, FIRST_SLOT + slot, cell, cell + 8, cell + 16] {
+            self.0.prefetch(word, 1);
+        }
     }
 
     /// Prefetches where the next cell will go.
@@ -424,6 +438,7 @@ impl Node<'_> {
         let (lower, upper) = (self.lower_fence(), self.upper_fence());
         ensure(self.is_editable(None), "slots and cells overlap")?;
         ensure(self.prefix_len() == common_prefix(&lower, upper.as_deref().unwrap_or(&[])), "the prefix is wrong")?;
+        ensure(self.compare(self.prefix_offset(), &lower[..self.prefix_len()]).is_eq(), "the prefix is wrong")?;
         ensure(self.level() == 0 || self.count() > 0, "an inner node has no children")?;
         let (mut previous, mut key, mut used) = (lower, KeyBuf::new(), self.field(GARBAGE));
         for index in 0..self.count() {

@@ -36,7 +36,11 @@ impl PageMut<'_> {
     pub(super) fn write_fences(&mut self, lower: &[u8], upper: &[u8]) {
         self.set_len(LOWER_LEN, lower.len());
         self.set_len(UPPER_LEN, upper.len());
-        self.set_len(PREFIX_LEN, common_prefix(lower, upper));
+        let prefix = &lower[..common_prefix(lower, upper)];
+        self.set_len(PREFIX_LEN, prefix.len());
+        if prefix.len() <= SHORT_PREFIX.len() {
+            self.write(SHORT_PREFIX.start, prefix);
+        }
         let heap = self.node().upper_start();
         self.set_len(HEAP, heap);
         self.write(heap * 8, upper);
