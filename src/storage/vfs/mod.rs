@@ -8,6 +8,7 @@
 //! - Until they are synced, writes, changes of length and names may be lost in any order. A rename or a truncation is
 //!   kept or lost whole.
 
+mod aligned;
 mod contents;
 mod memory;
 mod names;
@@ -19,6 +20,7 @@ mod tests;
 use std::io;
 use std::path::Path;
 
+pub(crate) use aligned::{ALIGNMENT, AlignedBytes};
 pub use memory::MemoryVfs;
 pub use os::OsVfs;
 pub(crate) use os::{advise_huge_pages, available_memory};
@@ -34,6 +36,12 @@ pub trait Vfs: Send + Sync + 'static {
 
     /// Opens an existing file for reading and writing.
     fn open(&self, path: &Path) -> io::Result<Box<dyn File>>;
+
+    /// Opens an existing file past the operating system's cache. Every write to it will be of whole blocks of 4 KiB.
+    /// Fails with `Unsupported` if the file system cannot do that, as it does by default.
+    fn open_direct(&self, _path: &Path) -> io::Result<Box<dyn File>> {
+        Err(io::Error::new(io::ErrorKind::Unsupported, "the file system has no direct I/O"))
+    }
 
     /// Creates an empty file, or empties an existing one.
     fn create(&self, path: &Path) -> io::Result<Box<dyn File>>;
@@ -56,6 +64,10 @@ pub trait Vfs: Send + Sync + 'static {
 pub trait File: Send + Sync {
     /// Fills `buf` from `offset`, and returns how many bytes that took. Only the end of the file makes it fewer.
     fn read_at(&self, buf: &mut [u8], offset: u64) -> io::Result<usize>;
+
+    /// Says that a range will soon be read, so that fetching it can start now. It does not wait for the bytes, and the
+    /// range may lie past the end. By default it does nothing.
+    fn will_read(&self, _offset: u64, _len: u64) {}
 
     /// Writes all of `buf` at `offset`, growing the file if need be.
     fn write_at(&self, buf: &[u8], offset: u64) -> io::Result<()>;

@@ -3,14 +3,17 @@
 use std::fs;
 use std::io::{self, ErrorKind};
 
+use super::cache::Cache;
 use super::platform;
 use crate::base::sync::{AtomicU64, Mutex, Ordering};
-use crate::storage::vfs::{File, range_end};
+use crate::storage::vfs::{ALIGNMENT, AlignedBytes, File, range_end};
 
 const ZEROS_PER_WRITE: u64 = 1 << 20;
 
 pub(super) struct OsFile {
     file: fs::File,
+    /// `None` with direct I/O.
+    cache: Option<Cache>,
     /// Held by whatever may change the length, so that zeros written past its end cannot hit another thread's bytes.
     growth: Mutex<()>,
     /// The file is at least this long, so a write that ends here or before needs no lock.
@@ -19,7 +22,11 @@ pub(super) struct OsFile {
 
 impl OsFile {
     pub(super) fn new(file: fs::File) -> OsFile {
-        OsFile { file, growth: Mutex::new(()), known_len: AtomicU64::new(0) }
+        OsFile { cache: Some(Cache::of(&file)), ..OsFile::uncached(file) }
+    }
+
+    pub(super) fn uncached(file: fs::File) -> OsFile {
+        OsFile { file, cache: None, growth: Mutex::new(()), known_len: AtomicU64::new(0) }
     }
 
     /// Runs `grow`, which leaves the file at least `end` bytes long.
@@ -38,7 +45,7 @@ impl OsFile {
                 return self.file.set_len(end);
             }
             let start = size.max(offset);
-            let zeros = vec![0; end.saturating_sub(start).min(ZEROS_PER_WRITE) as usize];
+            let zeros = AlignedBytes::zeroed(end.saturating_sub(start).min(ZEROS_PER_WRITE) as usize);
             (start..end)
                 .step_by(ZEROS_PER_WRITE as usize)
                 .try_for_each(|at| self.write_all(&zeros[..(end - at).min(ZEROS_PER_WRITE) as usize], at))
@@ -56,8 +63,18 @@ impl OsFile {
 
 impl File for OsFile {
     fn read_at(&self, buf: &mut [u8], offset: u64) -> io::Result<usize> {
-        range_end(offset, buf.len() as u64)?;
-        transfer(buf.len(), |done| platform::read_at(&self.file, &mut buf[done..], offset + done as u64))
+        let end = range_end(offset, buf.len() as u64)?;
+        self.cache.as_ref().inspect(|cache| cache.before_read(&self.file, offset..end));
+        transfer(buf.len(), |done| match self.cache {
+            None if !done.is_multiple_of(ALIGNMENT) => Ok(0), // A direct read stops within a block only at the end.
+            _ => platform::read_at(&self.file, &mut buf[done..], offset + done as u64),
+        })
+    }
+
+    fn will_read(&self, offset: u64, len: u64) {
+        if let (Some(cache), Ok(end), 1..) = (&self.cache, range_end(offset, len), len) {
+            cache.will_read(&self.file, offset..end);
+        }
     }
 
     fn write_at(&self, buf: &[u8], offset: u64) -> io::Result<()> {

@@ -1,5 +1,7 @@
 //! The operating system's files and memory.
 
+mod cache;
+mod direct;
 mod file;
 mod memory;
 #[cfg_attr(unix, path = "unix.rs")]
@@ -13,10 +15,11 @@ use std::io;
 use std::path::Path;
 
 use super::{File, Vfs};
+use direct::DirectFile;
 use file::OsFile;
 pub(crate) use memory::{advise_huge_pages, available_memory};
 
-/// The operating system's file system, with buffered I/O.
+/// The operating system's file system.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OsVfs;
 
@@ -46,6 +49,10 @@ impl Vfs for OsVfs {
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn File>> {
         Ok(Box::new(OsFile::new(read_write().open(path)?)))
+    }
+
+    fn open_direct(&self, path: &Path) -> io::Result<Box<dyn File>> {
+        Ok(Box::new(DirectFile::open(path)?))
     }
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn File>> {

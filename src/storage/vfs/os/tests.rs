@@ -1,6 +1,7 @@
 use std::fs;
 use std::path::Path;
 
+use super::cache::{Advice, Pattern};
 use super::file::OsFile;
 use super::memory::available_memory_under;
 use super::{OsLock, OsVfs, advise_huge_pages, available_memory, read_write};
@@ -102,4 +103,43 @@ fn huge_page_advice_takes_any_range_and_changes_no_byte() {
         advise_huge_pages(&map, offset, len);
     }
     assert!(map.iter().all(|&byte| byte == 7));
+}
+
+#[test]
+fn the_systems_read_ahead_is_on_only_while_a_file_is_read_straight_through() {
+    let (mut pattern, page) = (Pattern::default(), |number: u64| number << 14..(number + 1) << 14);
+    let mut read = |numbers: &mut dyn Iterator<Item = u64>| Vec::from_iter(numbers.flat_map(|n| pattern.read(page(n))));
+    assert_eq!(read(&mut (0..500).map(|n| n * 37 % 501)), []);
+    assert_eq!(read(&mut (0..500).rev()), []);
+    assert_eq!(read(&mut (1000..1020)), []);
+    assert_eq!(read(&mut (1020..2000).filter(|n| n % 100 != 0)), [Advice::Sequential]);
+    assert_eq!(read(&mut [7, 900].into_iter()), [Advice::Random]);
+}
+
+#[test]
+fn a_hint_is_passed_on_unless_a_stream_is_about_to_get_there() {
+    const MIB: u64 = 1 << 20;
+    let mut pattern = Pattern::default();
+    assert_eq!(pattern.hint(0..2 * MIB), Some(Advice::WillNeed(0..2 * MIB)));
+    pattern.read(0..MIB);
+    assert_eq!(pattern.hint(2 * MIB..3 * MIB), None);
+    assert_eq!(pattern.hint(9 * MIB..10 * MIB), Some(Advice::WillNeed(9 * MIB..10 * MIB)));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_direct_file_reads_any_range_and_writes_whole_blocks() {
+    let file = tempfile::NamedTempFile::new_in(std::env::current_exe().unwrap().parent().unwrap()).unwrap();
+    let mut expected: Vec<u8> = (0..20_001).map(|n| (n % 251) as u8).collect();
+    fs::write(&file, &expected).unwrap();
+    let direct = OsVfs.open_direct(file.path()).unwrap();
+    direct.write_at(&[7; 4097][1..], 4096).unwrap();
+    expected[4096..8192].fill(7);
+    assert_eq!(direct.write_at(&[1; 100], 0).unwrap_err().kind(), std::io::ErrorKind::InvalidInput);
+    assert!(read_all(&*direct) == expected);
+    for (offset, len) in [(1, 64), (4000, 5000), (19_000, 5000), (16_384, 8192), (30_000, 10)] {
+        let mut buf = vec![0; len];
+        let read = direct.read_at(&mut buf, offset as u64).unwrap();
+        assert!(buf[..read] == expected[offset.min(20_001)..(offset + len).min(20_001)], "at {offset}");
+    }
 }

@@ -1,9 +1,11 @@
 //! The file calls that are particular to Unix.
 
-use std::fs::File;
+use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+
+use super::cache::Advice;
 
 pub(super) fn read_at(file: &File, buf: &mut [u8], offset: u64) -> io::Result<usize> {
     file.read_at(buf, offset)
@@ -33,4 +35,37 @@ pub(super) fn allocate(file: &File, offset: u64, len: u64) -> io::Result<()> {
 #[cfg(not(target_os = "linux"))]
 pub(super) fn allocate(_file: &File, _offset: u64, _len: u64) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
+}
+
+/// The system is free to decline.
+#[cfg(target_os = "linux")]
+pub(super) fn advise(file: &File, advice: Advice) {
+    use rustix::fs::{Advice as Posix, fadvise};
+
+    let (advice, range) = match advice {
+        Advice::Random => (Posix::Random, 0..0),
+        Advice::Sequential => (Posix::Sequential, 0..0),
+        Advice::WillNeed(range) => (Posix::WillNeed, range),
+        Advice::DontNeed => (Posix::DontNeed, 0..0),
+    };
+    // No length stands for the rest of the file.
+    let _ = fadvise(file, range.start, std::num::NonZero::new(range.end - range.start), advice);
+}
+
+#[cfg(target_os = "linux")]
+pub(super) fn open_direct(mut options: OpenOptions, path: &Path) -> io::Result<File> {
+    use std::os::unix::fs::OpenOptionsExt;
+
+    options.custom_flags(rustix::fs::OFlags::DIRECT.bits() as i32).open(path).map_err(|error| match error.kind() {
+        io::ErrorKind::InvalidInput => io::Error::new(io::ErrorKind::Unsupported, "the file system refuses O_DIRECT"),
+        _ => error,
+    })
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn advise(_file: &File, _advice: Advice) {}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn open_direct(_options: OpenOptions, _path: &Path) -> io::Result<File> {
+    Err(io::Error::new(io::ErrorKind::Unsupported, "rowlock has direct I/O only on Linux"))
 }

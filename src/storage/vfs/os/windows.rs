@@ -5,6 +5,8 @@ use std::io;
 use std::os::windows::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
+use super::cache::Advice;
+
 /// Without this flag a directory cannot be opened.
 const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x0200_0000;
 
@@ -23,4 +25,10 @@ pub(super) fn open_dir(dir: &Path) -> io::Result<File> {
 
 pub(super) fn allocate(_file: &File, _offset: u64, _len: u64) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(super) fn advise(_file: &File, _advice: Advice) {}
+
+pub(super) fn open_direct(_options: OpenOptions, _path: &Path) -> io::Result<File> {
+    Err(io::Error::new(io::ErrorKind::Unsupported, "rowlock has direct I/O only on Linux"))
 }
