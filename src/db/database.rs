@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use super::options::{Builder, TxnOptions};
+use super::options::{Builder, TxnOptions, check_pool_size};
 use super::reader::Snapshot;
 use super::shared::Shared;
 use super::transaction::Txn;
@@ -157,6 +157,26 @@ impl Db {
         system.change_buffer.merge_all(&system.store)
     }
 
+    /// Changes [`pool_size`](Builder::pool_size) while readers and writers go on.
+    ///
+    /// Growing is immediate. Shrinking writes back and evicts the pages in the part that goes, however much they are
+    /// used, and on Linux has given that memory back to the system when it returns.
+    ///
+    /// ```
+    /// let db = rowlock::Db::builder().pool_size(8 << 20).max_pool_size(64 << 20).in_memory()?;
+    /// db.resize_pool(64 << 20)?;
+    /// db.resize_pool(4 << 20)?;
+    /// # Ok::<(), rowlock::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Misuse`] below 2 MiB, and [`Error::Limit`] above [`max_pool_size`](Builder::max_pool_size).
+    pub fn resize_pool(&self, bytes: usize) -> Result<()> {
+        check_pool_size(bytes)?;
+        self.0.engine.system.store.resize_pool(bytes)
+    }
+
     /// Writes back and empties the pool, so that a test of a small database meets what a large one would.
     #[doc(hidden)]
     pub fn evict_pages(&self) -> Result<()> {
@@ -172,7 +192,8 @@ impl Db {
         store.log().sync_to(store.log().end())?;
         let cleaned = store.clean(Pace::Quiet)?;
         store.announce_checkpoint();
-        Ok(cleaned.progressed() | purged?.progressed() | merged?.progressed())
+        let warmed = self.0.engine.warm();
+        Ok(cleaned.progressed() | purged?.progressed() | merged?.progressed() | warmed.progressed())
     }
 }
 

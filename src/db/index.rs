@@ -89,10 +89,8 @@ pub(crate) fn lock_first(
     let (schema, mut bounds) = (&writer.table().schema, Bounds::default());
     bounds.fix(schema, index, values)?;
     let (is_point, busy, direction) = (bounds.is_point(schema, index), WhenBusy::Wait, Direction::Forward);
-    writer.next_locked(
-        LockingScan { index, keys: bounds.keys, direction, mode, busy, is_point, started_at: u64::MAX },
-        row,
-    )
+    let scan = LockingScan { index, keys: bounds.keys, direction, mode, busy, is_point, started_at: u64::MAX };
+    Ok(writer.next_locked(scan, row)?.map(|(key, _)| key))
 }
 
 impl Lookup for IndexHandle {

@@ -13,6 +13,8 @@ use crate::base::switch::Switch;
 use crate::base::sync::Arc;
 use crate::engine::recovery::OpenOptions;
 use crate::schema::catalog::TableDef;
+use crate::storage::buffer::PoolSize;
+use crate::storage::file::PageIo;
 use crate::storage::store::StoreOptions;
 use crate::storage::vfs::{self, OsVfs, Vfs};
 use crate::txn::options::{Durability, Isolation};
@@ -20,6 +22,7 @@ use crate::txn::system::Switches;
 use crate::txn::transaction::Settings;
 
 const LARGEST_DEFAULT_POOL: u64 = 1 << 30;
+const LARGEST_DEFAULT_MAX_POOL: u64 = 64 << 30;
 const DEFAULT_LOG_BYTES: u64 = 512 << 20;
 const LARGEST_LOG_BYTES: u64 = 1 << 40;
 
@@ -29,6 +32,9 @@ const LARGEST_LOG_BYTES: u64 = 1 << 40;
 pub struct Builder {
     vfs: Arc<dyn Vfs>,
     pool_bytes: Option<usize>,
+    max_pool_bytes: Option<usize>,
+    warms_pool: bool,
+    direct_io: bool,
     log_bytes: u64,
     switches: Switches,
     pub(super) defaults: Settings,
@@ -43,6 +49,9 @@ impl Default for Builder {
         Builder {
             vfs: Arc::new(OsVfs),
             pool_bytes: None,
+            max_pool_bytes: None,
+            warms_pool: true,
+            direct_io: false,
             log_bytes: DEFAULT_LOG_BYTES,
             switches: Switches::default(),
             defaults: Settings::default(),
@@ -98,6 +107,32 @@ impl Builder {
     /// memory available, whichever is less, and the minimum is 2 MiB.
     pub fn pool_size(mut self, bytes: usize) -> Builder {
         self.pool_bytes = Some(bytes);
+        self
+    }
+
+    /// How far [`Db::resize_pool`](crate::Db::resize_pool) can grow the pool. It takes address space, not memory. The
+    /// default is the memory available, up to 64 GiB, where that is known (on Linux). It is never less than
+    /// [`pool_size`](Self::pool_size), and is no more than that if the system refuses the address space.
+    pub fn max_pool_size(mut self, bytes: usize) -> Builder {
+        self.max_pool_bytes = Some(bytes);
+        self
+    }
+
+    /// Whether to keep a list of the pool's pages, and to read them again in the background after opening. It is on by
+    /// default. The list is written at closing and as the pool's contents change, so it also serves after a crash.
+    pub fn warm_pool(mut self, enabled: bool) -> Builder {
+        self.warms_pool = enabled;
+        self
+    }
+
+    /// Whether the pool's pages bypass the operating system's cache. It is off by default. It saves caching them twice
+    /// where the pool has most of the memory, and makes every miss a read from the disk.
+    ///
+    /// Up to 16 threads then read ahead, into at most 8 MiB, unless
+    /// [`background_threads`](Self::background_threads) is off. The log, sorts and new indexes still go through the
+    /// cache. Opening fails with [`Error::Io`] where the file system has no direct I/O, and anywhere but on Linux.
+    pub fn direct_io(mut self, enabled: bool) -> Builder {
+        self.direct_io = enabled;
         self
     }
 
@@ -176,25 +211,44 @@ impl Builder {
         self
     }
 
+    fn pool(&self) -> Result<PoolSize> {
+        let memory = vfs::available_memory();
+        let default = memory.map_or(u64::MAX, |bytes| bytes / 4).min(LARGEST_DEFAULT_POOL) as usize;
+        let default_max = usize::try_from(memory.unwrap_or(0).min(LARGEST_DEFAULT_MAX_POOL)).unwrap_or(0);
+        let bytes = self.pool_bytes.unwrap_or(default.max(MIN_POOL_BYTES));
+        check_pool_size(bytes).map(|()| PoolSize { bytes, max_bytes: self.max_pool_bytes.unwrap_or(default_max) })
+    }
+
     pub(super) fn open_options(&self, may_create: bool) -> Result<OpenOptions> {
-        let default_pool = || vfs::available_memory().map_or(u64::MAX, |bytes| bytes / 4).min(LARGEST_DEFAULT_POOL);
-        let pool_bytes = self.pool_bytes.unwrap_or_else(|| (default_pool() as usize).max(MIN_POOL_BYTES));
-        let at_least = |what: &str, size: u64, limit: u64| match size < limit {
-            true => Err(Error::misuse(format!("{what} is {size} bytes, and must be at least {limit}"))),
-            false => Ok(()),
-        };
-        at_least("the pool's size", pool_bytes as u64, MIN_POOL_BYTES as u64)?;
         at_least("the log's size", self.log_bytes, MIN_LOG_BYTES)?;
         let (log_bytes, first_lsn) =
             (self.log_bytes.min(LARGEST_LOG_BYTES), Lsn(self.first_number.next_multiple_of(8)));
+        let page_io = match (self.direct_io, self.background_threads) {
+            (false, _) => PageIo::Buffered,
+            (true, false) => PageIo::Direct,
+            (true, true) => PageIo::DirectWithReaders,
+        };
         Ok(OpenOptions {
-            store: StoreOptions { vfs: self.vfs.clone(), pool_bytes, log_bytes, first_lsn },
+            store: StoreOptions { vfs: self.vfs.clone(), pool: self.pool()?, page_io, log_bytes, first_lsn },
+            warms_pool: self.warms_pool,
             switches: self.switches,
             may_create,
             first_trx: TrxId::new(self.first_number).expect("it is at least one"),
             may_spawn: self.background_threads,
             progress: self.progress.clone(),
         })
+    }
+}
+
+pub(super) fn check_pool_size(bytes: usize) -> Result<()> {
+    at_least("the pool's size", bytes as u64, MIN_POOL_BYTES as u64)
+}
+
+fn at_least(what: &str, size: u64, limit: u64) -> Result<()> {
+    if size < limit {
+        Err(Error::misuse(format!("{what} is {size} bytes, and must be at least {limit}")))
+    } else {
+        Ok(())
     }
 }
 

@@ -31,6 +31,7 @@ impl Workers {
         workers.spawn("rowlock-cleaner", run_cleaner)?;
         workers.spawn("rowlock-purge", run_purge)?;
         workers.spawn("rowlock-merge", run_merges)?;
+        workers.spawn("rowlock-warm", run_warming)?;
         let its = pipeline.clone();
         workers.spawn("rowlock-commit", move |engine, stop| run_commits(engine, &its, stop))?;
         pipeline.open();
@@ -54,6 +55,7 @@ impl Drop for Workers {
         self.engine.system.store.pool.cleaner.urge();
         self.engine.system.purger.urge();
         self.engine.system.change_buffer.merger.urge();
+        self.engine.system.store.pool.turnover.is_due.urge();
         self.pipeline.signal.urge();
         // Waking a task can drop it, and with it the last handle, on one of these very threads.
         let others = self.threads.drain(..).filter(|thread| thread.thread().id() != thread::current().id());
@@ -129,6 +131,19 @@ fn run_merges(engine: &Engine, stop: &AtomicBool) {
             Ok(Step::Idle) if pace == Pace::Busy => drop(buffer.merger.nap(busy_until)),
             Err(Error::DiskFull { .. } | Error::Io { .. }) => drop(buffer.merger.nap(Instant::now() + TICK)),
             Ok(Step::Idle) | Err(_) => buffer.merger.sleep(),
+        }
+    }
+}
+
+fn run_warming(engine: &Engine, stop: &AtomicBool) {
+    let signal = &engine.system.store.pool.turnover.is_due;
+    loop {
+        signal.reset();
+        if stop.load(SeqCst) {
+            return;
+        }
+        if !engine.warm().progressed() {
+            signal.sleep();
         }
     }
 }

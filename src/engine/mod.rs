@@ -12,3 +12,4 @@ pub(crate) mod purge;
 pub(crate) mod recovery;
 pub(crate) mod sizes;
 pub(crate) mod state;
+mod warming;

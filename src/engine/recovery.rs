@@ -7,6 +7,7 @@ use super::catalog::Catalog;
 use super::ddl;
 use super::dictionary::{Dictionary, Topic, file_in};
 use super::state::Engine;
+use super::warming::Warming;
 use crate::base::codec::Malformed;
 use crate::base::error::Result;
 use crate::base::ids::{SpaceId, TrxId};
@@ -34,6 +35,7 @@ pub(crate) struct OpenOptions {
     pub store: StoreOptions,
     pub switches: Switches,
     pub may_create: bool,
+    pub warms_pool: bool,
     /// Where a new database's transaction ids start.
     pub first_trx: TrxId,
     pub may_spawn: bool,
@@ -60,6 +62,7 @@ impl Engine {
             catalog: Catalog::new(system.store.health.clone()),
             system,
             may_spawn: options.may_spawn,
+            warming: Mutex::new(if options.warms_pool { Warming::Unread } else { Warming::Off }),
             purged_to: Mutex::default(),
             abandoned: Mutex::new(unfinished.into_iter().map(Transaction::resume).collect()),
             leftovers: Mutex::default(),
@@ -83,6 +86,7 @@ impl Engine {
             // If this fails, some values are skipped, as after a crash.
             let _ = table.sequence(&self.system.store).map(|sequence| sequence.settle());
         }
+        self.warming.lock().finish(&self.system.store);
         self.system.store.close()
     }
 

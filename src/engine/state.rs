@@ -2,7 +2,9 @@
 
 use super::catalog::Catalog;
 use super::dictionary::Dictionary;
+use super::warming::Warming;
 use crate::base::ids::{SpaceId, TrxId};
+use crate::base::step::Step;
 use crate::base::sync::{Arc, Mutex};
 use crate::storage::space::Space;
 use crate::table::open_table::Asset;
@@ -17,6 +19,7 @@ pub(crate) struct Engine {
     pub catalog: Catalog,
     /// Whether long work may start a thread to help it.
     pub may_spawn: bool,
+    pub warming: Mutex<Warming>,
     /// How far purge has got in each undo slot of each medium. Held for each step of purge.
     pub purged_to: Mutex<[Vec<Option<Position>>; 2]>,
     /// Transactions that nobody is waiting to see rolled back: from an earlier run, or after a failed rollback.
@@ -24,6 +27,13 @@ pub(crate) struct Engine {
     pub leftovers: Mutex<Vec<Leftover>>,
     /// Held to give space back. That can take a checkpoint, for which writers who help with purge must not wait.
     pub deleting: Mutex<()>,
+}
+
+impl Engine {
+    /// One step of [`Warming`].
+    pub fn warm(&self) -> Step {
+        self.warming.lock().step(&self.system, &self.catalog)
+    }
 }
 
 /// What a schema change has left for purge.

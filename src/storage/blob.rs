@@ -94,12 +94,17 @@ impl<'a> Blobs<'a> {
     /// Appends a value of `len` bytes. The caller sees to it that nobody frees the value meanwhile.
     pub fn read(self, first: PageNo, len: usize, out: &mut Vec<u8>) -> Result<()> {
         let end = out.len() + len.min(MAX_VALUE_BYTES);
-        self.walk(first, |page, kind| {
+        let mut append = |page, kind| {
             let (offset, room) =
                 if kind == Kind::BlobRun { (RUN_DATA, RUN_PAGE_BYTES) } else { (Page::BODY, DATA_PAGE_BYTES) };
             let page: Shared<'_> = self.tree.space.latch(self.store, page, kind, self.tree.id)?;
             page.append(offset, room.min(end - out.len()), out);
             Ok(())
+        };
+        self.each_run(first, |run| {
+            self.store.pool.read_ahead(&self.tree.space.map, run.data.iter().copied());
+            append(run.page, Kind::BlobRun)?;
+            run.data.into_iter().try_for_each(|page| append(page, Kind::BlobData))
         })?;
         let short = || self.tree.space.corrupt(self.store, first, Malformed("a long value is cut short"));
         if out.len() == end && len <= MAX_VALUE_BYTES { Ok(()) } else { Err(short()) }

@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use super::btree::{Cursor, Direction, KeyRange, Tree};
+use super::buffer::PoolSize;
+use super::file::PageIo;
 use super::page::CellBuf;
 use super::replay::replay;
 use super::space::Space;
@@ -29,7 +31,8 @@ impl Rig {
     /// The smallest pool and log.
     pub fn options(vfs: &(impl Vfs + Clone)) -> StoreOptions {
         let vfs = Arc::new(vfs.clone());
-        StoreOptions { vfs, pool_bytes: MIN_POOL_BYTES, log_bytes: MIN_LOG_BYTES, first_lsn: FIRST_LSN }
+        let (pool, page_io) = (PoolSize::fixed(MIN_POOL_BYTES), PageIo::Buffered);
+        StoreOptions { vfs, pool, page_io, log_bytes: MIN_LOG_BYTES, first_lsn: FIRST_LSN }
     }
 
     /// Creates the store, or recovers it.

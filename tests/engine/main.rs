@@ -20,6 +20,7 @@ mod many_locks;
 mod model;
 mod on_tokio;
 mod online_builds;
+mod pool;
 mod row_versions;
 mod savepoints;
 mod scans;

@@ -84,7 +84,7 @@ fn stats_are_a_report_and_data() {
     let (db, _) = counters(1);
     let stats = db.stats();
     let report = stats.to_string();
-    for words in ["pages dirty", "checkpoint age", "2 commits", "0 deadlocks", "\"counters\": 16.0 KiB used"] {
+    for words in ["pages in use", "checkpoint age", "2 commits", "0 deadlocks", "\"counters\": 16.0 KiB used"] {
         assert!(report.contains(words), "{report} does not mention {words}");
     }
     let data = serde_json::to_value(&stats).unwrap();

@@ -34,6 +34,7 @@ pub enum Mode {
 pub enum Variant {
     NoChangeBuffer,
     NoAdaptiveHash,
+    DirectIo,
 }
 
 impl Setup {

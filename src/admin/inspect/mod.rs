@@ -7,6 +7,7 @@ use crate::base::error::Result;
 use crate::base::progress::{OnProgress, Task};
 use crate::db::database::Db;
 use crate::storage::btree::KeyRange;
+use crate::storage::buffer::InPassing;
 use crate::table::open_table::PRIMARY;
 use crate::table::references;
 
@@ -43,6 +44,7 @@ impl Db {
     /// [`check`](Self::check), which reports to `progress`, table by table, and stops if that says so.
     pub fn check_with(&self, progress: &OnProgress) -> Result<CheckReport> {
         let (engine, snapshot) = (&self.0.engine, self.snapshot()); // It keeps the files that are dropped from here on.
+        let _passing = InPassing::start();
         let (sight, mut report) = (snapshot.sight(), CheckReport::default());
         let _ = self.merge_changes(); // What cannot be merged is read where it waits.
         pages::check_undo(&engine.system, &mut report)?;

@@ -6,7 +6,7 @@ use crate::base::error::{Error, Result};
 use crate::base::ids::{PageNo, SpaceId, TreeId};
 use crate::base::sync::Arc;
 use crate::storage::blob::Blobs;
-use crate::storage::page::{Node, Page};
+use crate::storage::page::Node;
 use crate::storage::space::{PageSet, Space};
 use crate::storage::store::Store;
 use crate::table::open_table::{PRIMARY, Table};
@@ -51,8 +51,8 @@ fn check_pages(
     claim_all: impl FnOnce(&mut Unclaimed<'_>) -> Result<()>,
 ) -> Result<u64> {
     at_rest(store, || {
-        let (pages, mut buffer) = (space.used_pages(store, owner)?, Page::boxed());
-        pages.iter().try_for_each(|page| store.pool.read_stored(space.map.id(page), &mut buffer))?;
+        let pages = space.used_pages(store, owner)?;
+        store.pool.verify_stored(&space.map, pages.iter())?;
         let (count, mut unclaimed) = (pages.iter().count() as u64, Unclaimed { store, space, pages });
         claim_all(&mut unclaimed)?;
         let leaked = |page| Err(space.corrupt(store, page, Malformed("the page is in use, but has no owner")));

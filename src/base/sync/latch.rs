@@ -25,7 +25,7 @@ const VERSION: u64 = !(ONE_VERSION - 1);
 pub(crate) struct Latch(AtomicU64);
 
 /// One state of the data behind a latch.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Version(u64);
 
 impl Latch {
@@ -47,6 +47,11 @@ impl Latch {
     #[inline]
     pub fn held_version(&self) -> Version {
         Version(self.0.load(Relaxed) & VERSION)
+    }
+
+    /// Makes the version at least `version`, for the exclusive holder.
+    pub fn raise_version(&self, version: Version) {
+        self.0.fetch_add(version.0.saturating_sub(self.held_version().0), Relaxed);
     }
 
     #[inline]

@@ -39,6 +39,7 @@ impl Scan {
         let (txn, lineage, mut count) = (txn.clone(), lineage.clone(), 0);
         txn.statement(|| {
             while let (true, Origin::After(entry)) = (scan.advance(Want::Rows)?, &scan.origin) {
+                let _passing = scan.walk.start_row();
                 let Scan { table, index, walk, .. } = &scan;
                 let key = table.schema.primary_of(*index, entry).expect("the scan has read the row by it");
                 change(&txn, &lineage, key, walk.row(table))?;

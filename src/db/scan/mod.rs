@@ -327,6 +327,7 @@ impl Scan {
     fn pause(&mut self) {
         if let Supply::Locking(locking) = &mut self.source {
             locking.is_done = false;
+            *self.walk.ahead() = Default::default();
         }
         if self.walking_since.take().is_some()
             && let Some(key) = self.walk.take_last_key()
@@ -407,15 +408,23 @@ impl Scan {
         };
         let (index, direction, started_at) = (self.index, self.direction, start.sequence);
         let scan = LockingScan { index, keys, direction, mode: *mode, busy: *busy, is_point, started_at };
-        let key = txn.call(lineage, *mode, |writer| {
+        let passing = self.walk.start_row();
+        let found = txn.call(lineage, *mode, |writer| {
             if !Arc::ptr_eq(writer.table(), &self.table) {
                 writer.follow_scan(&self.table, index)?;
                 self.table = writer.table().clone();
             }
             writer.next_locked(scan, self.walk.buffer())
         })?;
-        *is_done = key.is_none() || is_point;
-        Ok(key.map(|key| self.origin = Origin::After(key)).is_some())
+        drop(passing);
+        *is_done = found.is_none() || is_point;
+        let Some((key, leaf)) = found else { return Ok(false) };
+        self.origin = Origin::After(key);
+        if !self.walk.ahead().is_at(leaf) {
+            let rest = keys_left(&self.bounds, direction, &self.origin, &self.walk);
+            self.walk.ahead().follow(&txn.db.engine.system.store, &self.table.trees[index], leaf, &rest, direction);
+        }
+        Ok(true)
     }
 }
 

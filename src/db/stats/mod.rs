@@ -43,10 +43,16 @@ pub struct Stats {
 pub struct PoolStats {
     /// How many pages it has room for.
     pub capacity_pages: u64,
+    /// How many it holds.
+    pub pages: u64,
     /// Pages that have changes still to be written back.
     pub dirty_pages: u64,
-    /// Pages read into the pool.
+    /// How often a page was found in it, inner nodes included. Each thread reports a few hundred at a time.
+    pub hits: u64,
+    /// Pages read into it: the misses, and those that warmed it.
     pub pages_read: u64,
+    /// Pages that the disk was asked for before they were needed.
+    pub pages_read_ahead: u64,
     /// Pages written back from the pool.
     pub pages_written: u64,
 }
@@ -171,7 +177,10 @@ impl PoolStats {
         PoolStats {
             capacity_pages: pool.frames() as u64,
             dirty_pages: pool.dirty_pages() as u64,
+            pages: pool.frames_in_use() as u64,
+            hits: pool.hits(),
             pages_read: pool.pages_read.load(Relaxed),
+            pages_read_ahead: pool.pages_read_ahead.load(Relaxed),
             pages_written: pool.pages_written.load(Relaxed),
         }
     }

@@ -28,8 +28,9 @@ impl Display for Stats {
 
 impl Display for PoolStats {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let PoolStats { capacity_pages, dirty_pages, pages_read, pages_written } = self;
-        write!(f, "{dirty_pages} of {capacity_pages} pages dirty; {pages_read} read, {pages_written} written")
+        let PoolStats { capacity_pages, pages, dirty_pages, hits, pages_read, pages_read_ahead, pages_written } = self;
+        write!(f, "{pages} of {capacity_pages} pages in use, {dirty_pages} dirty; {hits} hits, ")?;
+        write!(f, "{pages_read} read, {pages_read_ahead} read ahead, {pages_written} written")
     }
 }
 

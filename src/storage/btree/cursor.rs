@@ -7,11 +7,12 @@ use std::ops::Range;
 
 use zerocopy::IntoBytes;
 
-use super::Tree;
 use super::range::{Direction, KeyRange, Stop};
+use super::{ReadAhead, Tree};
 use crate::base::codec::KeyBuf;
 use crate::base::error::Result;
 use crate::base::ids::PageNo;
+use crate::storage::buffer::InPassing;
 use crate::storage::page::{Cell, Node, Slot};
 use crate::storage::store::Store;
 
@@ -31,6 +32,7 @@ pub(crate) struct Cursor {
     next: usize,
     /// No batch has been copied from this range yet.
     is_fresh: bool,
+    pub ahead: ReadAhead,
     /// Where the current entry's value is among the bytes of `batch`.
     value: Range<usize>,
     /// An entry to remember. Its key is put together only if it is asked for, or its batch goes.
@@ -51,6 +53,7 @@ impl Cursor {
             current: 0,
             next: 0,
             is_fresh: true,
+            ahead: ReadAhead::default(),
             value: 0..0,
             marked_at: None,
             marked_key: None,
@@ -161,17 +164,21 @@ impl Cursor {
         self.batch.clear();
         self.next = 0;
         while self.batch.is_empty() && !self.rest.is_empty() {
+            // Only the start of a walk counts as a lookup.
+            let passing = self.ahead.has_started().then(InPassing::start);
             let Cursor { rest, direction, batch_len, batch, prefix, .. } = self;
             let target = rest.target(*direction);
             let copy = |leaf: Node<'_>| copy_batch(leaf, rest, *direction, *batch_len, prefix, batch);
-            // Only the start of a walk counts as a use, so that a long scan does not keep its pages in the pool.
-            let read = tree.read_leaf(store, target, std::mem::take(&mut self.is_fresh), copy);
+            let read = tree.read_leaf(store, target, passing.is_none(), copy);
+            drop(passing);
             let (stop, leaf) = read.inspect_err(|_| self.batch.clear())?; // An earlier try may have left a torn copy.
             if let Err(damage) = self.rest.move_to(stop, self.direction) {
                 self.batch.clear();
                 return Err(tree.corrupt(store, leaf, damage));
             }
             self.leaf = leaf;
+            std::mem::take(&mut self.is_fresh).then(|| self.ahead.jump_to(leaf));
+            self.ahead.follow(store, tree, leaf, &self.rest, self.direction);
         }
         self.batch_len = self.batch_len.saturating_mul(2);
         Ok(!self.batch.is_empty())

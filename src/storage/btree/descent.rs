@@ -196,22 +196,6 @@ impl Tree {
         Ok(found.then_some(page))
     }
 
-    /// Warms the processor's cache for lookups of `keys`. Each round starts one miss for every key before it waits for
-    /// any. Nothing is validated, as a wrong guess costs only time.
-    pub fn prefetch<'k>(&self, store: &Store, keys: impl Iterator<Item = &'k [u8]>) {
-        let peek = |page| store.pool.peek(&self.space.map, page).map(Node);
-        let Some(root) = peek(self.root) else { return };
-        let mut paths: smallvec::SmallVec<[_; 32]> = keys.map(|key| (key, root)).collect();
-        for _ in 0..root.level().min(8) {
-            for (key, node) in &mut paths {
-                *node = peek(node.child(Target::At(key).child_in(*node))).unwrap_or(*node);
-                node.prefetch_front(0);
-            }
-        }
-        paths.iter().for_each(|(key, leaf)| leaf.prefetch_slots(key));
-        paths.iter().for_each(|(key, leaf)| leaf.prefetch_cell(leaf.lower_bound(key)));
-    }
-
     /// About how many keys lie in `range`, from the paths to its two ends. Only the leaves there are merged.
     pub fn estimate(&self, store: &Store, range: &super::KeyRange) -> Result<u64> {
         let (first, last) = (Target::At(&range.start), Target::Below(range.end.as_deref()));

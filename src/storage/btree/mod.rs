@@ -16,6 +16,7 @@ mod frontier;
 mod leaf;
 mod merge;
 mod range;
+mod read_ahead;
 mod split;
 mod verify;
 
@@ -26,6 +27,7 @@ pub(crate) use cursor::Cursor;
 pub(crate) use dead_runs::DEAD_STREAK;
 pub(crate) use frontier::Next;
 pub(crate) use range::{Direction, KeyRange};
+pub(crate) use read_ahead::ReadAhead;
 
 use super::mtr::Mtr;
 use super::page::NodeBuilder;

@@ -8,6 +8,8 @@ use crate::storage::buffer::Shared;
 use crate::storage::page::{Kind, Node, Page};
 use crate::storage::store::Store;
 
+const READ_AHEAD: usize = 128;
+
 impl Tree {
     /// Checks every node, and that each has the fences that its parent gives it. `visit` gets a copy of each, with no
     /// latch held. No page may change meanwhile.
@@ -35,6 +37,10 @@ impl Tree {
         let Some(below) = node.level().checked_sub(1) else { return Ok(()) };
         let (mut from, mut to) = (KeyBuf::new(), KeyBuf::new());
         for index in 0..node.count() {
+            if index.is_multiple_of(READ_AHEAD) {
+                let next = index..node.count().min(index + READ_AHEAD);
+                store.pool.read_ahead(&self.space.map, next.map(|index| node.child(index)));
+            }
             node.key(index, &mut from);
             let is_last = index + 1 == node.count();
             (!is_last).then(|| node.key(index + 1, &mut to));

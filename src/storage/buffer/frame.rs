@@ -1,5 +1,6 @@
 //! A page's place in memory.
 
+use super::heat::{Heat, Use};
 use crate::base::ids::{Lsn, PageId, PageNo, SpaceId};
 use crate::base::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::base::sync::{AtomicBool, AtomicU8, AtomicU64, Latch};
@@ -47,9 +48,6 @@ impl Mark {
     }
 }
 
-/// The accesses that make a frame worth keeping. The access that loads a page is the first.
-const WARM: u8 = 2;
-
 /// All zeros is an empty frame. One cache line precedes the page, so that headers spread over the cache's sets.
 #[derive(zerocopy::FromZeros)]
 #[repr(C, align(64))]
@@ -57,7 +55,7 @@ pub(super) struct Frame {
     pub latch: Latch,
     key: AtomicU64,
     dirty_since: AtomicU64, // Zero when clean.
-    heat: AtomicU8,
+    pub heat: Heat,
     /// A copy is on its way to the disk.
     pub writing: AtomicBool,
     pub mark: Mark,
@@ -74,7 +72,7 @@ impl Frame {
 
     pub fn set_key(&self, key: FrameKey) {
         self.key.store(key.0, Relaxed);
-        self.heat.store(0, Relaxed);
+        self.heat.clear();
         self.mark.clear();
     }
 
@@ -96,21 +94,8 @@ impl Frame {
         self.dirty_since().is_none() && !self.writing.load(Acquire)
     }
 
-    /// Notes an access. A warm frame is only read.
     #[inline(always)]
     pub fn touch(&self) {
-        let heat = self.heat.load(Relaxed);
-        if heat < WARM {
-            self.heat.store(heat + 1, Relaxed);
-        }
-    }
-
-    /// Returns whether the frame was warm. One more access makes it so again.
-    pub fn cool(&self) -> bool {
-        let warm = self.heat.load(Relaxed) >= WARM;
-        if warm {
-            self.heat.store(WARM - 1, Relaxed);
-        }
-        warm
+        self.heat.add(Use::Lookup);
     }
 }

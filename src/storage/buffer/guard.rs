@@ -25,7 +25,7 @@ impl<'a> Glance<'a> {
         self.frame.latch.is_at(self.version)
     }
 
-    /// Counts this as a use of the page. A scan does not, so that it pushes nothing out of the pool.
+    /// Counts this as a use of the page.
     #[inline(always)]
     pub fn touch(&self) {
         self.frame.touch();
@@ -34,6 +34,10 @@ impl<'a> Glance<'a> {
     #[inline(always)]
     pub fn mark(&self) -> &Mark {
         &self.frame.mark
+    }
+
+    pub fn make_warm(&self) {
+        self.frame.heat.make_warm();
     }
 
     /// Latches the page, which may have changed since the glance, unless it has left its frame.
@@ -50,7 +54,11 @@ pub(crate) struct Wanted<'a> {
     pub(super) key: FrameKey,
 }
 
-impl Wanted<'_> {
+impl<'a> Wanted<'a> {
+    pub(super) fn empty(frame: &'a Frame) -> Wanted<'a> {
+        Wanted { frame, key: FrameKey::NONE }
+    }
+
     #[inline]
     fn is_current(&self) -> bool {
         self.frame.key() == self.key

@@ -7,6 +7,9 @@ use super::dirty::DirtyList;
 use super::doublewrite::Doublewrite;
 use super::frame::{Frame, FrameKey, FrameNo};
 use super::guard::{Exclusive, Glance, Guard, Shared, Wanted};
+use super::heat::Use;
+use super::hits::Hits;
+use super::hot_pages::Turnover;
 use super::lru::Lru;
 use super::page_map::PageMap;
 use crate::base::codec::Malformed;
@@ -21,8 +24,12 @@ use crate::storage::file::{PAGE_SIZE, Tablespaces};
 use crate::storage::page::Page;
 use crate::storage::redo::Log;
 
+const VERIFIED_TOGETHER: usize = 64;
+
 pub(crate) struct Pool {
     pub(super) arena: Arena,
+    /// How many of its frames may hold a page.
+    pub(super) frames: AtomicUsize,
     pub(super) health: Arc<Health>,
     pub log: Log,
     pub files: Tablespaces,
@@ -38,9 +45,31 @@ pub(crate) struct Pool {
     has_free_frames: AtomicBool,
     /// Wakes whoever runs write-back in the background.
     pub cleaner: CachePadded<Signal>,
-    pub pages_read: AtomicU64,
+    pub turnover: CachePadded<Turnover>,
+    hits: Hits,
+    pub pages_read: CachePadded<AtomicU64>,
+    pub pages_read_ahead: CachePadded<AtomicU64>,
     pub pages_written: AtomicU64,
 }
+
+#[derive(Clone, Copy)]
+pub(crate) struct PoolSize {
+    pub bytes: usize,
+    /// How far it can grow, if the system grants that much address space.
+    pub max_bytes: usize,
+}
+
+impl PoolSize {
+    #[cfg(any(test, feature = "fuzzing"))]
+    pub fn fixed(bytes: usize) -> PoolSize {
+        PoolSize { bytes, max_bytes: bytes }
+    }
+}
+
+/// A page that direct I/O can read into.
+#[derive(zerocopy::FromZeros)]
+#[repr(align(4096))]
+struct AlignedPage(Page);
 
 /// What to put in a frame for a page that has none.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,20 +80,22 @@ enum Contents {
 
 impl Pool {
     pub fn new(
-        bytes: usize,
+        PoolSize { bytes, max_bytes }: PoolSize,
         health: Arc<Health>,
         log: Log,
         files: Tablespaces,
         doublewrite: Doublewrite,
     ) -> Result<Pool> {
-        let arena = Arena::new(bytes).map_err(|e| Error::misuse(format!("cannot map a pool of {bytes} bytes: {e}")))?;
+        let arena = Arena::new(max_bytes.max(bytes)).or_else(|_| Arena::new(bytes));
+        let arena = arena.map_err(|e| Error::misuse(format!("cannot map a pool of {bytes} bytes: {e}")))?;
         Ok(Pool {
             arena,
+            frames: Arena::frames_in(bytes).into(),
             health,
             log,
             files,
             maps: RwLock::default(),
-            lru: CachePadded::default(),
+            lru: Mutex::new(Lru::new(Arena::frames_in(bytes))).into(),
             dirty: CachePadded::default(),
             doublewrite: Mutex::new(Some(doublewrite)),
             written_since_checkpoint: 0.into(),
@@ -72,13 +103,30 @@ impl Pool {
             batches_behind: CachePadded::default(),
             has_free_frames: true.into(),
             cleaner: CachePadded::default(),
-            pages_read: 0.into(),
+            turnover: CachePadded::default(),
+            hits: Hits::default(),
+            pages_read: CachePadded::default(),
+            pages_read_ahead: CachePadded::default(),
             pages_written: 0.into(),
         })
     }
 
     pub fn frames(&self) -> usize {
-        self.arena.frames().len()
+        self.frames.load(Relaxed)
+    }
+
+    pub fn frames_in_use(&self) -> usize {
+        self.lru.lock().in_use()
+    }
+
+    /// Whether a page can come in without another having to go.
+    pub fn has_room(&self) -> bool {
+        self.lru.lock().has_free()
+    }
+
+    /// How often a page was found in the pool, to within a few hundred for each thread.
+    pub fn hits(&self) -> u64 {
+        self.hits.total()
     }
 
     /// Whether the last page to come in found a frame that was free.
@@ -111,6 +159,29 @@ impl Pool {
         Some(&frame.page)
     }
 
+    /// Counts a scan's visit to a page, which says less for keeping it than a lookup does.
+    #[inline]
+    pub fn touch_by_scan(&self, map: &PageMap, page: PageNo) {
+        map.get(page).inspect(|&number| self.arena.frame(number).heat.add(Use::Scan));
+    }
+
+    /// Makes a page that has just come in the next to go, unless it is warm by then.
+    pub fn hurry_out(&self, map: &PageMap, page: PageNo) {
+        map.get(page).inspect(|&number| self.lru.lock().hurry_out(number));
+    }
+
+    /// Has the disk start on those of `pages` that are not in the pool, which need not be in use, nor even exist.
+    pub fn read_ahead(&self, map: &PageMap, pages: impl IntoIterator<Item = PageNo>) {
+        let mut absent: Vec<_> = pages.into_iter().filter(|&page| map.get(page).is_none()).collect();
+        let Some(Ok(file)) = (!absent.is_empty()).then(|| self.files.get(map.space())) else { return };
+        absent.sort_unstable();
+        absent.dedup();
+        self.pages_read_ahead.fetch_add(absent.len() as u64, Relaxed);
+        for run in absent.chunk_by(|page, next| page.0 + 1 == next.0) {
+            file.will_read(u64::from(run[0].0) * PAGE_SIZE as u64, (run.len() * PAGE_SIZE) as u64);
+        }
+    }
+
     /// Looks at a page without writing to anything. `early` runs first, to start prefetches.
     #[inline(always)]
     pub fn glance(&self, map: &PageMap, page: PageNo, early: impl FnOnce(&Page)) -> Result<Glance<'_>> {
@@ -119,6 +190,7 @@ impl Pool {
             let frame = self.arena.frame(number);
             early(&frame.page);
             if let Some(version) = frame.latch.version().filter(|_| frame.key() == key) {
+                self.hits.count();
                 return Ok(Glance { frame, key, version });
             }
         }
@@ -131,6 +203,7 @@ impl Pool {
         let frame = self.arena.frames().get(number as usize)?;
         early(&frame.page);
         let (version, key) = (frame.latch.version()?, frame.key());
+        self.hits.count();
         (key != FrameKey::NONE).then_some(Glance { frame, key, version })
     }
 
@@ -161,7 +234,10 @@ impl Pool {
         let key = FrameKey::of(map.id(page));
         loop {
             let frame = match map.get(page) {
-                Some(number) => self.arena.frame(number),
+                Some(number) => {
+                    self.hits.count();
+                    self.arena.frame(number)
+                }
                 None => self.load(map, page, contents)?,
             };
             match G::acquire(Wanted { frame, key }) {
@@ -182,13 +258,14 @@ impl Pool {
         let _halt = self.health.halt_on_panic("the loading of a page");
         let number = self.take_frame()?;
         let frame = self.arena.frame(number);
-        let mut guard = Exclusive::acquire(Wanted { frame, key: FrameKey::NONE }).expect("a free frame has no page");
+        let mut guard = Exclusive::acquire(Wanted::empty(frame)).expect("a free frame has no page");
         guard.set_key(FrameKey::of(id));
         let claimed = map.claim(page, number);
         let filled = if claimed { self.fill(&mut guard, id, contents) } else { Ok(()) };
         if claimed && filled.is_ok() {
             drop(guard);
             self.lru.lock().admit(number);
+            self.turnover.count_load();
         } else {
             claimed.then(|| map.clear(page, number));
             guard.set_key(FrameKey::NONE);
@@ -204,9 +281,9 @@ impl Pool {
             return Ok(());
         }
         // Stale readers may still be loading from the frame, so the OS must not write to it.
-        let mut stored = zerocopy::FromZeros::new_zeroed();
-        self.read_stored(id, &mut stored)?;
-        guard.edit().copy_from(&stored);
+        let stored: &mut AlignedPage = &mut zerocopy::FromZeros::new_zeroed();
+        self.read_stored(id, &mut stored.0)?;
+        guard.edit().copy_from(&stored.0);
         self.pages_read.fetch_add(1, Relaxed);
         Ok(())
     }
@@ -221,12 +298,26 @@ impl Pool {
         Ok(())
     }
 
+    /// Verifies pages as their file has them.
+    pub fn verify_stored(&self, map: &PageMap, mut pages: impl Iterator<Item = PageNo>) -> Result<()> {
+        let (mut buffer, mut batch) = (Page::boxed(), Vec::new());
+        loop {
+            let next: Vec<_> = pages.by_ref().take(VERIFIED_TOGETHER).collect();
+            self.read_ahead(map, next.iter().copied());
+            batch.into_iter().try_for_each(|page| self.read_stored(map.id(page), &mut buffer))?;
+            if next.is_empty() {
+                return Ok(());
+            }
+            batch = next;
+        }
+    }
+
     fn take_frame(&self) -> Result<FrameNo> {
         let mut backoff = Backoff::default();
         loop {
             let mut lru = self.lru.lock();
-            if self.has_free_frames() != lru.has_free(&self.arena) {
-                self.has_free_frames.store(lru.has_free(&self.arena), Relaxed);
+            if self.has_free_frames() != lru.has_free() {
+                self.has_free_frames.store(lru.has_free(), Relaxed);
             }
             if let Some(number) = lru.take_free(&self.arena) {
                 return Ok(number);
@@ -239,8 +330,13 @@ impl Pool {
             if laundry >= self.batch_pages() {
                 self.cleaner.urge();
             }
-            if let Some(victim) = victim {
-                return Ok(self.evict(victim));
+            match victim.map(|victim| self.evict(victim)) {
+                Some(number) if (number.0 as usize) < self.frames() => return Ok(number),
+                Some(surplus) => {
+                    self.lru.lock().put_free(surplus);
+                    continue;
+                }
+                None => {}
             }
             self.health.readable()?;
             if !self.write_cold(1)?.progressed() {
@@ -249,20 +345,8 @@ impl Pool {
         }
     }
 
-    /// Empties every frame that is clean and not in use.
-    pub fn evict_clean(&self) {
-        let numbers = self.lru.lock().take_all();
-        for number in numbers {
-            let victim = Exclusive::try_acquire(self.arena.frame(number)).filter(|victim| victim.frame.is_clean());
-            match victim.map(|victim| self.evict(victim)) {
-                Some(_) => self.lru.lock().put_free(number),
-                None => self.lru.lock().admit(number),
-            }
-        }
-    }
-
     /// Unlatches the frame before its reuse, which wakes those who wait for the page that it held.
-    fn evict(&self, mut victim: Exclusive<'_>) -> FrameNo {
+    pub(super) fn evict(&self, mut victim: Exclusive<'_>) -> FrameNo {
         let (id, number) = (victim.frame.key().id(), self.arena.number_of(victim.frame));
         self.maps.read().get(&id.space).inspect(|map| map.clear(id.page, number));
         victim.set_key(FrameKey::NONE);

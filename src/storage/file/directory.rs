@@ -8,12 +8,13 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use super::readers::Readers;
 use super::{Handle, header};
 use crate::base::clock;
 use crate::base::error::{Error, Result};
 use crate::base::ids::{DatabaseId, SpaceId};
 use crate::base::sync::{Arc, RwLock};
-use crate::storage::vfs::Vfs;
+use crate::storage::vfs::{File, Vfs};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FileName {
@@ -21,6 +22,7 @@ pub(crate) enum FileName {
     Control,
     NewControl,
     Doublewrite,
+    HotPages,
     Redo(u64),
     Space(SpaceId),
 }
@@ -33,6 +35,7 @@ impl FileName {
             FileName::Doublewrite => (2, 0),
             FileName::Redo(number) => (3, number),
             FileName::Space(space) => (4, space.0.into()),
+            FileName::HotPages => (5, 0),
         }
     }
 
@@ -45,7 +48,7 @@ impl FileName {
         let number: u32 = name.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(0);
         let temporary = SpaceId(SpaceId::FIRST_TEMPORARY.0.saturating_add(number));
         let spaces = [SpaceId::SYSTEM, SpaceId::UNDO, SpaceId(number), temporary].map(Space);
-        let others = [Lock, Control, NewControl, Doublewrite, Redo(number.into())];
+        let others = [Lock, Control, NewControl, Doublewrite, HotPages, Redo(number.into())];
         others.into_iter().chain(spaces).find(|file| file.to_string() == name)
     }
 }
@@ -57,6 +60,7 @@ impl fmt::Display for FileName {
             FileName::Control => f.write_str("control"),
             FileName::NewControl => f.write_str("control.new"),
             FileName::Doublewrite => f.write_str("doublewrite"),
+            FileName::HotPages => f.write_str("hot-pages"),
             FileName::Redo(number) => write!(f, "redo-{number:06}"),
             FileName::Space(SpaceId::SYSTEM) => f.write_str("system.data"),
             FileName::Space(SpaceId::UNDO) => f.write_str("undo.data"),
@@ -74,22 +78,41 @@ pub(crate) enum Found {
     Nothing,
 }
 
+/// How the pool's pages reach their files.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum PageIo {
+    /// Through the operating system's cache, which also reads ahead.
+    #[default]
+    Buffered,
+    /// Past that cache, with no read-ahead.
+    Direct,
+    /// Past that cache, with threads that read ahead.
+    DirectWithReaders,
+}
+
 /// A locked directory.
 pub(crate) struct Directory {
     vfs: Arc<dyn Vfs>,
     path: PathBuf,
     database: DatabaseId,
     lock: RwLock<Option<Box<dyn Send + Sync>>>,
+    page_io: PageIo,
+    readers: Arc<Readers>,
 }
 
 impl Directory {
-    pub fn open(vfs: Arc<dyn Vfs>, path: &Path, may_create: bool) -> Result<(Directory, Found)> {
+    pub fn open(vfs: Arc<dyn Vfs>, path: &Path, may_create: bool, page_io: PageIo) -> Result<(Directory, Found)> {
         let database = DatabaseId(clock::random_bytes());
-        let mut dir = Directory { vfs, path: path.to_owned(), database, lock: RwLock::new(None) };
+        let (lock, readers) = Default::default();
+        let mut dir = Directory { vfs, path: path.to_owned(), database, lock, page_io, readers };
         if dir.survey(may_create)? == Found::Nothing {
             dir.vfs.create_dir(path).map_err(|e| Error::io("create", path, e))?;
         }
         dir.lock()?;
+        if page_io != PageIo::Buffered {
+            let refused = |e| Error::io("use direct I/O in", path, e);
+            dir.vfs.open_direct(&dir.path_of(FileName::Lock)).map_err(refused)?;
+        }
         let found = dir.survey(may_create)?; // Another process may have created it before the lock was taken.
         match found {
             Found::Database => dir.database = header::read(&dir.open_unchecked(FileName::Control)?, FileName::Control)?,
@@ -142,6 +165,7 @@ impl Directory {
 
     /// Deletes the temporary files, and lets go of the directory.
     pub fn unlock(&self) {
+        self.readers.close();
         let mut lock = self.lock.write();
         if lock.is_some() {
             let _ = self.remove_temporary_files(); // The next open tries again.
@@ -214,12 +238,20 @@ impl Directory {
 
     fn open_unchecked(&self, name: FileName) -> Result<Handle> {
         let path = self.path_of(name);
-        match self.vfs.open(&path) {
+        match self.open_as_suits(name, &path) {
             Ok(file) => Ok(Handle { file, path }),
             Err(e) if e.kind() == io::ErrorKind::NotFound => {
                 Err(Error::WrongFile { file: path, reason: "it is missing".into() })
             }
             Err(e) => Err(Error::io("open", &path, e)),
+        }
+    }
+
+    fn open_as_suits(&self, name: FileName, path: &Path) -> io::Result<Box<dyn File>> {
+        match (name, self.page_io) {
+            (FileName::Space(_), PageIo::Direct) => self.vfs.open_direct(path),
+            (FileName::Space(_), PageIo::DirectWithReaders) => Ok(self.readers.serve(self.vfs.open_direct(path)?)),
+            _ => self.vfs.open(path),
         }
     }
 
@@ -230,5 +262,11 @@ impl Directory {
 
     pub fn sync(&self) -> Result<()> {
         self.vfs.sync_dir(&self.path).map_err(|e| Error::io("sync", &self.path, e))
+    }
+}
+
+impl Drop for Directory {
+    fn drop(&mut self) {
+        self.readers.close(); // An open that fails never unlocks.
     }
 }

@@ -21,6 +21,10 @@ impl Handle {
         Ok(())
     }
 
+    pub fn will_read(&self, offset: u64, len: u64) {
+        self.file.will_read(offset, len);
+    }
+
     pub fn write(&self, buf: &[u8], offset: u64) -> Result<()> {
         self.file.write_at(buf, offset).map_err(|e| Error::io("write", &self.path, e))
     }

@@ -4,9 +4,12 @@ mod directory;
 mod draft;
 mod handle;
 mod header;
+mod readers;
 mod tablespaces;
+#[cfg(test)]
+mod tests;
 
-pub(crate) use directory::{Directory, FileName, Found};
+pub(crate) use directory::{Directory, FileName, Found, PageIo};
 pub(crate) use draft::Draft;
 pub(crate) use handle::Handle;
 pub(crate) use header::HEADER_BLOCK;

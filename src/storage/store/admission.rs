@@ -24,18 +24,20 @@ const FROZEN: u64 = 1 << 63;
 pub(super) struct Admission {
     /// Admitted threads, how many of them write, and whether writers are held back.
     state: CachePadded<AtomicU64>,
-    max_threads: u64,
+    max_threads: AtomicU64,
     /// Held while frozen.
     gate: Mutex<()>,
 }
 
 impl Admission {
     pub fn new(frames: usize) -> Admission {
-        Admission {
-            state: CachePadded::default(),
-            max_threads: (frames / (2 * MAX_LATCHES)).min(MAX_THREADS) as u64,
-            gate: Mutex::new(()),
-        }
+        Admission { state: CachePadded::default(), max_threads: threads_for(frames).into(), gate: Mutex::new(()) }
+    }
+
+    /// Follows the pool to a new size. Returns once no more threads are admitted than that has frames for.
+    pub fn resize(&self, frames: usize) {
+        self.max_threads.store(threads_for(frames), SeqCst);
+        self.enter(ONE_THREAD);
     }
 
     /// Returns the place, and the state with it counted.
@@ -45,13 +47,17 @@ impl Admission {
         loop {
             let state = self.state.fetch_add(weight, SeqCst) + weight;
             let permit = Permit { admission: self, weight };
-            if state % ONE_WRITER <= self.max_threads {
+            if state % ONE_WRITER <= self.max_threads.load(SeqCst) {
                 return (permit, state);
             }
             drop(permit);
             backoff.wait();
         }
     }
+}
+
+fn threads_for(frames: usize) -> u64 {
+    (frames / (2 * MAX_LATCHES)).min(MAX_THREADS) as u64
 }
 
 fn writers(state: u64) -> u64 {

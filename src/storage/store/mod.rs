@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use zerocopy::IntoBytes;
 
-use super::buffer::{Doublewrite, Pool};
-use super::file::{Directory, FileName, Found, PAGE_SIZE, Tablespaces};
+use super::buffer::{Doublewrite, HotPages, Pool, PoolSize};
+use super::file::{Directory, FileName, Found, PAGE_SIZE, PageIo, Tablespaces};
 use super::page::Page;
 use super::redo::{Frames, Log, LogSizes, StoredLog};
 use super::vfs::Vfs;
@@ -20,11 +20,12 @@ use crate::base::error::{Error, Result};
 use crate::base::health::Health;
 use crate::base::ids::{Lsn, PageId, SpaceId};
 use crate::base::step::Step;
-use crate::base::sync::{Arc, AtomicU64, CachePadded, Ordering::Relaxed};
+use crate::base::sync::{Arc, AtomicU64, CachePadded, Mutex, Ordering::Relaxed};
 
 pub(crate) struct StoreOptions {
     pub vfs: Arc<dyn Vfs>,
-    pub pool_bytes: usize,
+    pub pool: PoolSize,
+    pub page_io: PageIo,
     pub log_bytes: u64,
     /// Where a new database's log starts. Never zero, which stands for "no LSN".
     pub first_lsn: Lsn,
@@ -45,11 +46,12 @@ pub(crate) struct Store {
     admission: admission::Admission,
     pub pacer: CachePadded<cleaner::Pacer>,
     temporary_spaces: AtomicU64,
+    resizing: Mutex<()>,
 }
 
 impl Store {
     pub fn open(options: &StoreOptions, path: &Path, may_create: bool) -> Result<(Store, Contents)> {
-        let (dir, found) = Directory::open(options.vfs.clone(), path, may_create)?;
+        let (dir, found) = Directory::open(options.vfs.clone(), path, may_create, options.page_io)?;
         let (dir, health) = (Arc::new(dir), Arc::new(Health::default()));
         let (files, sizes) = (Tablespaces::new(dir.clone()), LogSizes { disk: options.log_bytes });
         let (log, doublewrite, contents) = match found {
@@ -67,9 +69,10 @@ impl Store {
                 (log, doublewrite, Contents::Logged(frames))
             }
         };
-        let pool = Pool::new(options.pool_bytes, health.clone(), log, files, doublewrite)?;
+        let pool = Pool::new(options.pool, health.clone(), log, files, doublewrite)?;
         let (admission, pacer) = (admission::Admission::new(pool.frames()), cleaner::Pacer::new(&pool.log).into());
-        Ok((Store { health, pool, dir, admission, pacer, temporary_spaces: 0.into() }, contents))
+        let (temporary_spaces, resizing) = Default::default();
+        Ok((Store { health, pool, dir, admission, pacer, temporary_spaces, resizing }, contents))
     }
 
     pub fn finish_creation(&self) -> Result<()> {
@@ -93,6 +96,24 @@ impl Store {
 
     pub fn path_of(&self, space: SpaceId) -> PathBuf {
         self.dir.path_of(FileName::Space(space))
+    }
+
+    /// The caller holds no latch and no admission.
+    pub fn resize_pool(&self, bytes: usize) -> Result<()> {
+        let (frames, _resizing) = (self.pool.frames_for(bytes)?, self.resizing.lock());
+        self.health.readable()?;
+        self.admission.resize(frames.min(self.pool.frames()));
+        self.pool.resize(frames)?;
+        self.admission.resize(frames);
+        Ok(())
+    }
+
+    pub fn save_hot_pages(&self) -> Result<()> {
+        self.pool.save_hot_pages(&self.dir)
+    }
+
+    pub fn saved_hot_pages(&self) -> Option<HotPages> {
+        self.pool.saved_hot_pages(&self.dir)
     }
 
     /// An id for a temporary file, which the caller creates.

@@ -4,6 +4,7 @@ use super::{Model, Rig, at_every_call, key, named, noise};
 use crate::base::error::Result;
 use crate::base::ids::SpaceId;
 use crate::base::sync::{Arc, AtomicUsize, Ordering::SeqCst, thread};
+use crate::storage::buffer::PoolSize;
 use crate::storage::replay::replay;
 use crate::storage::rig::DIR;
 use crate::storage::space::Space;
@@ -183,7 +184,7 @@ fn a_tablespaces_mark_survives_beside_its_bits() {
 #[test]
 fn replay_reports_its_progress_unless_there_is_nothing_to_do() {
     let disk = SimulatedDisk::new(1);
-    let options = |disk| StoreOptions { pool_bytes: 16 << 20, log_bytes: 16 << 20, ..Rig::options(disk) };
+    let options = |disk| StoreOptions { pool: PoolSize::fixed(16 << 20), log_bytes: 16 << 20, ..Rig::options(disk) };
     let reports = |options| {
         let (store, Contents::Logged(frames)) = Store::open(&options, DIR.as_ref(), false).unwrap() else { panic!() };
         let mut reports = Vec::new();

@@ -6,7 +6,8 @@ use crate::base::codec::{KeyBuf, Malformed};
 use crate::base::error::Result;
 use crate::base::ids::PageNo;
 use crate::base::sync::Arc;
-use crate::storage::btree::{Cursor, DEAD_STREAK, Direction, KeyRange, Tree};
+use crate::storage::btree::{Cursor, DEAD_STREAK, Direction, KeyRange, ReadAhead, Tree};
+use crate::storage::buffer::InPassing;
 use crate::table::open_table::{PRIMARY, Table};
 use crate::table::read::{self, Entry};
 use crate::table::row::{Projection, RowBuf, RowRef};
@@ -14,8 +15,10 @@ use crate::txn::stamp::Stamp;
 use crate::txn::versions::{Found, Sight};
 use crate::txn::view::View;
 
-/// How many rows an index scan fetches into the processor's cache at once.
+/// How many rows an index scan starts to fetch at once.
 const LOOKAHEAD: usize = 16;
+/// The rows that a walk fetches after so many do not count as used.
+const LONG_WALK: u8 = 64;
 
 /// Whether the caller will look at the rows, or only count them.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +37,8 @@ pub(crate) struct Walk {
     in_cursor: bool,
     /// How many more entries have had their rows prefetched.
     prefetched: usize,
+    /// How many rows have been fetched, up to [`LONG_WALK`].
+    fetched: u8,
     scratch: [Vec<u8>; 2],
 }
 
@@ -48,6 +53,7 @@ impl Walk {
             row: RowBuf::default(),
             in_cursor: false,
             prefetched: 0,
+            fetched: 0,
             scratch: Default::default(),
         }
     }
@@ -79,6 +85,19 @@ impl Walk {
     pub fn buffer(&mut self) -> &mut RowBuf {
         self.in_cursor = false;
         &mut self.row
+    }
+
+    /// For a locking scan, which reports its leaves itself.
+    pub fn ahead(&mut self) -> &mut ReadAhead {
+        &mut self.cursor.ahead
+    }
+
+    /// Counts a row, and gives what to hold while working on it.
+    #[inline]
+    pub fn start_row(&mut self) -> Option<InPassing> {
+        let is_long = self.fetched == LONG_WALK;
+        self.fetched += u8::from(!is_long);
+        is_long.then(InPassing::start)
     }
 
     pub fn leaf(&self) -> PageNo {
@@ -129,6 +148,7 @@ impl Walk {
             let stamp = Stamp::of(value).map_err(|damage| table.corrupt_index(self.index, leaf, damage))?;
             self.in_cursor = self.index == PRIMARY && sight.sees(stamp.writer) && RowBuf::is_whole(stamp, value);
             self.row.extras.leaf = leaf.0;
+            let _passing = if self.in_cursor { None } else { self.start_row() };
             let yields = match self.index {
                 _ if self.in_cursor => !stamp.deleted,
                 PRIMARY => self.visit_row(sight, table, stamp, want)?,

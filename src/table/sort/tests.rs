@@ -8,6 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::base::ids::Lsn;
 use crate::base::limits::{MIN_LOG_BYTES, MIN_POOL_BYTES};
 use crate::base::sync::{Arc, AtomicU64, Ordering::Relaxed};
+use crate::storage::buffer::PoolSize;
 use crate::storage::file::HEADER_BLOCK;
 use crate::storage::page::MAX_CELL;
 use crate::storage::store::{Store, StoreOptions};
@@ -20,7 +21,8 @@ const DIR: &str = "/db";
 fn open() -> (SimulatedDisk, Store) {
     let disk = SimulatedDisk::new(1);
     let vfs = Arc::new(disk.clone());
-    let options = StoreOptions { vfs, pool_bytes: MIN_POOL_BYTES, log_bytes: MIN_LOG_BYTES, first_lsn: Lsn(4096) };
+    let (pool, page_io) = (PoolSize::fixed(MIN_POOL_BYTES), Default::default());
+    let options = StoreOptions { vfs, pool, page_io, log_bytes: MIN_LOG_BYTES, first_lsn: Lsn(4096) };
     (disk, Store::open(&options, Path::new(DIR), true).unwrap().0)
 }
 

@@ -4,6 +4,7 @@ use super::Writer;
 use super::locking::{Attempt, Gaps, Hit, Locking, WhenBusy};
 use crate::base::codec::{KeyBuf, Malformed};
 use crate::base::error::Result;
+use crate::base::ids::PageNo;
 use crate::storage::btree::{Direction, KeyRange};
 use crate::table::open_table::{PRIMARY, Table};
 use crate::table::read::Entry;
@@ -60,8 +61,8 @@ impl Writer<'_> {
         if begun_in.scans_like(self.table, index) { Ok(()) } else { Err(self.session.scan_overtaken(begun_in)) }
     }
 
-    /// Locks the scan's next row, reads its newest version into `row`, and returns its key in the index.
-    pub fn next_locked(&mut self, mut scan: LockingScan, row: &mut RowBuf) -> Result<Option<KeyBuf>> {
+    /// Locks the scan's next row, reads its newest version into `row`, and returns its key and leaf in the index.
+    pub fn next_locked(&mut self, mut scan: LockingScan, row: &mut RowBuf) -> Result<Option<(KeyBuf, PageNo)>> {
         let gaps = if scan.is_point { Gaps::OnMiss } else { Gaps::All };
         let own_deleted = scan.index != PRIMARY && self.session.trx.sequence() > scan.started_at;
         let how = Locking { busy: scan.busy, gaps, own_deleted, ..Locking::row(scan.mode) };
@@ -69,7 +70,7 @@ impl Writer<'_> {
             self.persist(|this| this.try_next_row(scan.index, &mut scan.keys, scan.direction, how, row))?
         {
             if self.was_in_range(&scan, &entry, row)? {
-                return self.take_locked(found, row).map(|()| Some(entry.key));
+                return self.take_locked(found, row).map(|()| Some((entry.key, entry.found.leaf)));
             }
             scan.keys.pass(entry.key, scan.direction);
         }

@@ -53,6 +53,7 @@ pub const ENGINES: &[Entrant] = &[
     entrant::<Rowlock>(OURS),
     variant("rowlock_no_buffer", Variant::NoChangeBuffer),
     variant("rowlock_no_hash", Variant::NoAdaptiveHash),
+    variant("rowlock_direct", Variant::DirectIo),
     entrant::<Lmdb<false>>("lmdb"),
     entrant::<Lmdb<true>>("lmdb_writemap"),
     entrant::<Sqlite>("sqlite"),

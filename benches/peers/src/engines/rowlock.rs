@@ -60,8 +60,10 @@ impl Engine for Rowlock {
             None => builder,
             Some(Variant::NoChangeBuffer) => builder.change_buffer(Switch::Off),
             Some(Variant::NoAdaptiveHash) => builder.adaptive_hash(Switch::Off),
+            Some(Variant::DirectIo) => builder.direct_io(true),
         };
-        let db = builder.open_or_create(dir)?;
+        // A cold run takes nothing over from an earlier one.
+        let db = builder.warm_pool(!setup.is_wide()).open_or_create(dir)?;
         let table = db.table("t")?;
         let by_k = table.index("by_k")?;
         Ok(Self { db, table, by_k, durability: Durability::Synced, wide: setup.is_wide() })
