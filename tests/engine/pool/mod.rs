@@ -81,6 +81,7 @@ fn hits_misses_and_pages_in_use_are_counted() {
     let before = db.stats().pool;
     (0..100).for_each(|_| visit(&table, &db.snapshot(), 0..100));
     let after = db.stats().pool;
-    assert_eq!((before.pages, after.pages, after.pages_read - before.pages_read), (0, 101, 101));
+    assert!(before.pages < 10, "{before:?}"); // The statistics read a few bitmaps.
+    assert_eq!((after.pages - before.pages, after.pages_read - before.pages_read), (101, 101));
     assert!((after.hits - before.hits).abs_diff(2 * 100 * 100) < 500, "{after:?}");
 }
