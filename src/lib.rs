@@ -38,6 +38,7 @@
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/schema.md")]
 #[doc = include_str!("../docs/transactions.md")]
+#[doc = include_str!("../docs/operations.md")]
 #[doc = include_str!("../docs/testing.md")]
 struct Manual;
 
