@@ -30,8 +30,11 @@ pub struct Oltp {
 }
 
 impl Oltp {
+    /// As in the comparison, verifying the table also brings it into the pool.
     pub fn load(db: &Db, rows: u64) -> Result<Oltp> {
-        Ok(Oltp { table: table::load(db, rows)?, rows })
+        let table = table::load(db, rows)?;
+        assert_eq!(db.check()?.rows, rows);
+        Ok(Oltp { table, rows })
     }
 
     pub fn draw<const N: usize>(&self, rng: &mut Rng) -> [u64; N] {
