@@ -17,7 +17,8 @@ use crate::base::ids::{PageId, PageNo, SpaceId};
 use crate::base::sync::{Arc, thread};
 
 /// Threads that read pages, to keep both the disk and the processors busy.
-const READERS: usize = 8;
+const READERS: usize = 4;
+const PAGES_PER_HINT: usize = 64;
 const LEAST_PAGES_PER_READER: usize = 1024;
 
 /// Leaves the store ready for new changes. Unless there is nothing to replay, `progress` is told how many bytes of how
@@ -100,13 +101,19 @@ impl Survey {
     /// Fills the pool in the order of the files, which a disk reads many times faster than in the order of the log.
     /// Replay itself reads whatever this fails to, and reports the error.
     fn read_ahead(&self, store: &Store, may_spawn: bool) {
-        let load = |id: &PageId| drop(store.pool.latch::<Shared<'_>>(&self.maps[&id.space], id.page));
+        let load = |ids: &[PageId]| {
+            for ids in ids.chunk_by(|a, b| a.space == b.space).flat_map(|ids| ids.chunks(PAGES_PER_HINT)) {
+                let map = &self.maps[&ids[0].space];
+                store.pool.read_ahead(map, ids.iter().map(|id| id.page));
+                ids.iter().for_each(|id| drop(store.pool.latch::<Shared<'_>>(map, id.page)));
+            }
+        };
         let readers = if may_spawn { READERS } else { 1 };
         let mut shares = self.to_read.chunks(self.to_read.len().div_ceil(readers).max(LEAST_PAGES_PER_READER));
         thread::scope(|scope| {
             let own = shares.next().unwrap_or_default();
-            shares.for_each(|ids| drop(thread::Builder::new().spawn_scoped(scope, move || ids.iter().for_each(load))));
-            own.iter().for_each(load);
+            shares.for_each(|ids| drop(thread::Builder::new().spawn_scoped(scope, move || load(ids))));
+            load(own);
         });
     }
 }

@@ -16,7 +16,8 @@ use crate::base::sync::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use crate::base::sync::{Arc, AtomicU64, Backoff, CachePadded, Mutex, RwLock, Turn};
 use crate::storage::file::{Directory, FileName, HEADER_BLOCK};
 
-const BUFFER_BYTES: u64 = 16 << 20;
+const SMALLEST_BUFFER: u64 = 1 << 20;
+const LARGEST_BUFFER: u64 = 16 << 20;
 const LARGEST_WRITE: usize = 256 * 1024;
 /// With two segments, a checkpoint can always free one, however full the disk.
 const FEWEST_SEGMENTS: usize = 2;
@@ -35,6 +36,8 @@ impl DurableLsn {
 pub(crate) struct LogSizes {
     /// What the segments may take.
     pub disk: u64,
+    /// The pool's size, of which the log buffer adds about a sixteenth.
+    pub pool: u64,
 }
 
 impl LogSizes {
@@ -49,7 +52,7 @@ impl LogSizes {
     }
 
     fn buffer(self) -> usize {
-        self.disk.min(BUFFER_BYTES).next_power_of_two() as usize
+        self.disk.min(self.pool / 16).clamp(SMALLEST_BUFFER, LARGEST_BUFFER).next_power_of_two() as usize
     }
 }
 

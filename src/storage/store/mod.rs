@@ -53,7 +53,8 @@ impl Store {
     pub fn open(options: &StoreOptions, path: &Path, may_create: bool) -> Result<(Store, Contents)> {
         let (dir, found) = Directory::open(options.vfs.clone(), path, may_create, options.page_io)?;
         let (dir, health) = (Arc::new(dir), Arc::new(Health::default()));
-        let (files, sizes) = (Tablespaces::new(dir.clone()), LogSizes { disk: options.log_bytes });
+        let (files, sizes) =
+            (Tablespaces::new(dir.clone()), LogSizes { disk: options.log_bytes, pool: options.pool.bytes as u64 });
         let (log, doublewrite, contents) = match found {
             Found::Nothing => {
                 let log = Log::create(dir.clone(), health.clone(), sizes, options.first_lsn)?;
