@@ -9,7 +9,7 @@ mod dropped_tables;
 mod durability;
 mod failed_builds;
 mod faults;
-mod files;
+pub mod files;
 mod full_disk;
 mod large;
 pub mod model;

@@ -3,6 +3,7 @@
 mod adaptive_hash;
 mod change_buffer;
 mod dead_runs;
+mod rebuilds;
 mod unmergeable;
 
 use std::collections::BTreeMap;

@@ -2,9 +2,10 @@
 
 use fastrand::Rng;
 use rowlock::vfs::{CallKind, SimulatedDisk};
-use rowlock::{Error, Txn};
+use rowlock::{Db, Error, Txn};
 
 use super::{Indexed, Model, buffering, in_order_of_k};
+use crate::crashes::files::{Files, PAGE, disk_with, files_of};
 use crate::crashes::model::DIR;
 use crate::harness::{assert_fails, check_clean, ids};
 
@@ -63,4 +64,42 @@ fn after_a_failed_sync_reads_still_see_the_changes_that_wait() {
         assert_eq!(ids(t.by_k(&snapshot).range(from..from + 20_000).rev()), expected);
     }
     assert_eq!(t.waiting(), waiting);
+}
+
+fn open(disk: &SimulatedDisk) -> Db {
+    buffering().vfs(disk.clone()).open_or_create(DIR).unwrap()
+}
+
+/// The first leaf of the index, which is the last file of a table.
+fn first_leaf(files: &mut Files) -> &mut [u8] {
+    let (_, file) = files.iter_mut().rfind(|(name, _)| name.starts_with("table-")).unwrap();
+    &mut file[3 * PAGE..4 * PAGE]
+}
+
+#[test]
+fn a_leaf_that_lacks_the_keys_of_its_changes_fails_the_merge() {
+    let disk = SimulatedDisk::new(0);
+    let (t, _) = Indexed::fill(open(&disk), ROWS);
+    let mut before = files_of(&disk);
+    t.db.write(|tx| (10..ROWS / 2).try_for_each(|id| t.table.delete(tx, id).map(drop))).unwrap();
+    t.db.purge().and_then(|()| t.db.merge_changes()).and_then(|()| t.db.evict_pages()).unwrap();
+    t.db.write(|tx| t.table.insert(tx, (ROWS, 1000 * ROWS / 4))).and_then(|()| t.db.close()).unwrap();
+    // The disk has lost the write by which the leaf took over from its neighbours.
+    let mut files = files_of(&disk);
+    first_leaf(&mut files).copy_from_slice(first_leaf(&mut before));
+    let db = open(&disk_with(&files));
+    assert_fails!((0..100).try_for_each(|_| db.step().map(drop)), Error::Corrupt { page: 3, .. });
+}
+
+#[test]
+fn a_damaged_leaf_keeps_no_other_from_being_merged() {
+    let disk = SimulatedDisk::new(0);
+    let (t, _) = Indexed::fill(open(&disk), ROWS);
+    t.db.write(|tx| (0..1000).try_for_each(|n| t.table.insert(tx, (ROWS + n, ROWS * n)))).unwrap();
+    assert_eq!(t.waiting(), 1000);
+    let mut files = t.db.close().map(|()| files_of(&disk)).unwrap();
+    first_leaf(&mut files).fill(0);
+    let db = open(&disk_with(&files));
+    assert_fails!(db.merge_changes(), Error::Corrupt { page: 3, .. });
+    assert!(db.stats().change_buffer.merged > 750, "{:?}", db.stats().change_buffer);
 }

@@ -17,6 +17,7 @@ use crate::storage::store::{Room, Store};
 
 /// Keeps the record of one round well within the largest that the log takes.
 const BYTES_PER_ROUND: usize = 8192;
+const ASTRAY: Malformed = Malformed("the node's keys do not match its parent's");
 
 /// A change, and the key in its tree.
 pub(super) type Keyed = (KeyBuf, Change);
@@ -75,7 +76,11 @@ impl Tree {
                 buffering.buffer.counters.merges.fetch_add(1, Relaxed);
                 buffering.payoff.note_merge(merged as u32, on_access);
             }
-            return Ok(Some(KeyRange::of(Node(&leaf))));
+            return match (KeyRange::of(Node(&leaf)), target) {
+                // The key's change would stay, and whoever waits for it to go would try for ever.
+                (keys, Target::At(key)) if !keys.contains(key) => Err(self.corrupt(store, leaf.id().page, ASTRAY)),
+                (keys, _) => Ok(Some(keys)),
+            };
         }
     }
 

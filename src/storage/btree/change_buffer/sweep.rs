@@ -2,7 +2,7 @@
 
 use super::ChangeBuffer;
 use crate::base::codec::{Decoder, KeyBuf};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::ids::TreeId;
 use crate::base::step::Step;
 use crate::base::sync::Ordering::Relaxed;
@@ -30,13 +30,13 @@ impl ChangeBuffer {
         self.merge_names(store, &names).map(|()| Step::of(!names.is_empty()))
     }
 
-    /// Merges every change that is waiting now.
+    /// Merges every change that is waiting now. It goes on after a failure, and reports the first.
     pub fn merge_all(&self, store: &Store) -> Result<()> {
-        let mut from = KeyBuf::new();
+        let (mut from, mut outcome) = (KeyBuf::new(), Ok(()));
         loop {
             match self.take_names(store, &mut from)? {
-                names if names.is_empty() => return Ok(()),
-                names => self.merge_names(store, &names)?,
+                names if names.is_empty() => return outcome,
+                names => outcome = outcome.and(self.merge_names(store, &names)),
             }
         }
     }
@@ -74,7 +74,7 @@ impl ChangeBuffer {
         Ok(names)
     }
 
-    /// One tree's failure does not hold up the others.
+    /// One tree's failure does not hold up the others, nor does one leaf's damage.
     fn merge_names(&self, store: &Store, names: &[KeyBuf]) -> Result<()> {
         let trees = names.chunk_by(|a, b| tree_of(a) == tree_of(b));
         trees.map(|names| self.merge_into_tree(store, names)).fold(Ok(()), Result::and)
@@ -88,13 +88,16 @@ impl ChangeBuffer {
         };
         let keys = names.iter().map(|name| name.get(buffering.prefix.len()..).unwrap_or_default());
         tree.prefetch(store, keys.clone());
-        let mut merged: Option<KeyRange> = None;
+        let (mut merged, mut outcome) = (None::<KeyRange>, Ok(()));
         for key in keys {
             if !merged.as_ref().is_some_and(|merged| merged.contains(key)) {
-                merged = tree.merge_changes(buffering, store, Target::At(key), false)?;
+                match tree.merge_changes(buffering, store, Target::At(key), false) {
+                    Err(damage @ Error::Corrupt { .. }) => outcome = outcome.and(Err(damage)),
+                    keys => merged = keys?,
+                }
             }
         }
-        Ok(())
+        outcome
     }
 }
 
