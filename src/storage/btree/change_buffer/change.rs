@@ -4,8 +4,9 @@ use smallvec::SmallVec;
 
 use crate::base::codec::Malformed;
 
-/// Longer keys and values are written directly, since few of them would fit the buffer.
+/// Longer keys are written directly, since few of them would fit the buffer.
 pub(super) const MAX_KEY: usize = 512;
+/// No tree that it serves has a longer value.
 pub(super) const MAX_VALUE: usize = 8;
 
 pub(super) type Value = SmallVec<[u8; 1 + MAX_VALUE]>;

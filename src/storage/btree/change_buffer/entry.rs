@@ -1,8 +1,8 @@
 //! Writing one key, in its leaf or in the buffer.
 
 use super::Buffering;
-use super::change::{Change, Kind, MAX_KEY, Value};
-use crate::base::codec::KeyBuf;
+use super::change::{Change, Kind, MAX_KEY, MAX_VALUE, Value};
+use crate::base::codec::{KeyBuf, Malformed};
 use crate::base::error::Result;
 use crate::base::ids::PageNo;
 use crate::base::switch::Switch;
@@ -201,7 +201,9 @@ impl<'a> Entry<'a, '_> {
     pub fn fits(&self, len: Option<usize>) -> bool {
         match &self.place {
             Place::Leaf(leaf) => len.is_none_or(|len| leaf.fits(len)),
-            Place::Buffer(waiting) => Leaf::new(&*waiting.changes, &waiting.name).fits(waiting.change_len(len)),
+            Place::Buffer(waiting) => {
+                waiting.change_len(len).is_some_and(|len| Leaf::new(&*waiting.changes, &waiting.name).fits(len))
+            }
         }
     }
 
@@ -219,6 +221,7 @@ impl<'a> Entry<'a, '_> {
         let Waiting { buffering, name, changes, page, unmerged, .. } = *waiting;
         let is_stuck = unmerged.is_some();
         drop((changes, unmerged, room));
+        let len = len.ok_or_else(|| tree.corrupt(store, page, Malformed("an entry is too long for its index")))?;
         if is_stuck {
             return buffering.buffer.split(store, &name, len, need);
         }
@@ -259,8 +262,10 @@ impl<'a> Entry<'a, '_> {
 }
 
 impl<'a> Waiting<'a> {
-    fn change_len(&self, value_len: Option<usize>) -> usize {
-        1 + value_len.or(self.value.as_ref().map(Value::len)).unwrap_or(0)
+    /// Nothing for a value that only damage could have made.
+    fn change_len(&self, value_len: Option<usize>) -> Option<usize> {
+        let len = value_len.or(self.value.as_ref().map(Value::len)).unwrap_or(0);
+        (len <= MAX_VALUE).then_some(1 + len)
     }
 
     fn write(self, mtr: &mut Mtr<'a>, kind: Kind, value: &[u8]) {
