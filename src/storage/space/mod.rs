@@ -272,6 +272,7 @@ impl Space {
             let room = store.room()?;
             let mut bitmaps = Bitmaps::latch(self, store)?;
             bitmaps.seek(group * self.layout.extents)?;
+            self.census.outdate();
             let mut mtr = Mtr::start(room);
             bitmaps.at.edit(&mut mtr).write(BITS.offset, &vec![0xff; self.layout.extents as usize * 8]);
             mtr.commit();

@@ -96,6 +96,7 @@ impl Space {
             self.tail.kept.store(self.length_for(last), Relaxed);
             self.next_extent.fetch_min(last.0 / EXTENT, Relaxed);
             let mut mtr = Mtr::start(room);
+            self.census.outdate();
             mtr.edit(bitmaps.at.first).set(GROUPS, self.layout.group_of(last) + 1);
             self.tail.planned_at.store(mtr.commit().0, Relaxed);
         }
