@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use crate::cgroup::Cgroup;
 use crate::engines::Entrant;
 use crate::measurement::Measurement;
-use crate::options::{CGROUP, LOAD_COLD, Options, RUN_COLD, RUN_ENGINE};
+use crate::options::{CGROUP, LOAD_COLD, Options, RUN_COLD, RUN_ENGINE, VERIFY_COLD};
 use crate::scratch::{self, DataDir, Scratch};
 use crate::workloads::{Cold, Workload};
 use crate::{report, slow_disk};
@@ -74,7 +74,13 @@ impl Comparison<'_> {
         let group = self.cgroup()?;
         let role = [RUN_COLD.as_ref(), workload.name.as_ref(), CGROUP.as_ref(), group.path().as_os_str()];
         self.run_child(engine, dir, &role)?;
-        scratch::evict(dir) // So that the group ends with nothing charged to it.
+        scratch::evict(dir)?; // So that the group ends with nothing charged to it.
+        if let Some(inserted) = self.measurements.last().filter(|_| writes) {
+            let rows = (self.options.cold_rows + inserted.figures.operations).to_string();
+            let role = [VERIFY_COLD, "--rows", &rows].map(OsStr::new);
+            self.run_child(engine, dir, &role).inspect_err(|_| _ = self.measurements.pop())?;
+        }
+        Ok(())
     }
 
     /// Loads the wide table, without a cap, unless it has been. It gets its name once it is whole.

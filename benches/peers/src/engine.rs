@@ -21,7 +21,7 @@ pub enum Mode {
     /// The table fits in the cache.
     #[default]
     Warm,
-    /// The wide table is loaded, with no cap on memory.
+    /// The wide table is loaded or verified, with no cap on memory.
     ColdLoad,
     /// It is read or written at random, under the cap.
     ColdRandom,

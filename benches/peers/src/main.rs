@@ -30,7 +30,7 @@ fn main() -> Result<()> {
             Ok(())
         }
         Role::Compare => compare::run(&options),
-        Role::RunEngine | Role::LoadCold | Role::RunCold(_) => {
+        Role::RunEngine | Role::LoadCold | Role::VerifyCold | Role::RunCold(_) => {
             // An engine does not outlive a harness that was killed.
             thread::spawn(|| {
                 scratch::wait_for_parent();

@@ -60,12 +60,14 @@ pub enum Role {
     Compare,
     RunEngine,
     LoadCold,
+    VerifyCold,
     RunCold(&'static Workload),
     RemoveScratch,
 }
 
 pub const RUN_ENGINE: &str = "--run-engine";
 pub const LOAD_COLD: &str = "--load-cold";
+pub const VERIFY_COLD: &str = "--verify-cold";
 pub const RUN_COLD: &str = "--run-cold";
 pub const CGROUP: &str = "--cgroup";
 pub const REMOVE_SCRATCH: &str = "--remove-scratch";
@@ -98,6 +100,7 @@ impl Options {
             "--help" | "-h" => self.role = Role::Help,
             RUN_ENGINE => self.role = Role::RunEngine,
             LOAD_COLD => self.role = Role::LoadCold,
+            VERIFY_COLD => self.role = Role::VerifyCold,
             RUN_COLD => self.role = Role::RunCold(choose_workloads(&[value()?])?[0]),
             REMOVE_SCRATCH => self.role = Role::RemoveScratch,
             "--json" => self.json = true,

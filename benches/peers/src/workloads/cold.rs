@@ -25,10 +25,16 @@ pub enum Cold {
 
 /// Loads the wide table into `options.dir`, for other processes to open.
 pub fn load<E: Engine>(options: &Options) -> Result<()> {
-    let (mut engine, rows) = (open::<E>(Mode::ColdLoad, options)?, options.cold_rows);
-    engine.load(rows)?;
+    let mut engine = open::<E>(Mode::ColdLoad, options)?;
+    engine.load(options.cold_rows)?;
     engine.settle()?;
-    audit::verify_wide(&engine, Tally::of_new_rows(0..rows))
+    drop(engine);
+    verify::<E>(options)
+}
+
+/// This runs without the cap, under which a scan of a scattered index can take minutes.
+pub fn verify<E: Engine>(options: &Options) -> Result<()> {
+    audit::verify_wide(&open::<E>(Mode::ColdLoad, options)?, Tally::of_new_rows(0..options.cold_rows))
 }
 
 fn open<E: Engine>(mode: Mode, options: &Options) -> Result<E> {
@@ -46,11 +52,6 @@ impl Cold {
             Self::Insert => append(&engine, rows, options.cold_write_time),
         }?;
         figures.bytes_read = Some(bytes_read()? - read_before);
-        if self == Self::Insert {
-            drop(engine);
-            let expected = Tally::of_new_rows(0..rows + figures.operations);
-            audit::verify_wide(&open::<E>(Mode::ColdScan, options)?, expected)?;
-        }
         Ok(figures)
     }
 }

@@ -104,6 +104,7 @@ pub fn run_all<E: Engine, Wide: Engine>(options: &Options) -> Result<()> {
     };
     match options.role {
         Role::LoadCold => cold::load::<Wide>(options),
+        Role::VerifyCold => cold::verify::<Wide>(options),
         Role::RunCold(workload) => {
             cgroup::join(options.cgroup.as_deref().context("no cgroup was named")?)?;
             measure(workload)

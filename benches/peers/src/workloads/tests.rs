@@ -95,9 +95,12 @@ fn the_cold_workloads_run_on_a_table_that_was_loaded_earlier() {
     let (dir, cold_read_time, cold_write_time) = (scratch.path().to_owned(), Duration::ZERO, Duration::ZERO);
     let options = Options { cold_rows: 1000, cold_read_time, cold_write_time, dir, ..Options::default() };
     cold::load::<WideRedb>(&options).unwrap();
-    for workload in [Cold::Get, Cold::GetMany, Cold::Scan, Cold::Insert] {
+    for workload in [Cold::Get, Cold::GetMany, Cold::Scan] {
         assert!(workload.run::<WideRedb>(&options).unwrap().operations >= 100);
     }
+    let inserted = Cold::Insert.run::<WideRedb>(&options).unwrap().operations;
+    assert!(cold::verify::<WideRedb>(&options).is_err());
+    cold::verify::<WideRedb>(&Options { cold_rows: 1000 + inserted, ..options }).unwrap();
 }
 
 #[test]
