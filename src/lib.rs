@@ -80,7 +80,7 @@ pub use db::stats::{AdaptiveHashStats, ChangeBufferStats, LockStats, LogStats, P
 pub use db::table::TableHandle;
 pub use db::transaction::{Canceller, Txn};
 pub use engine::build::BuildOptions;
-pub use engine::sizes::{IndexSize, TableSize};
+pub use engine::sizes::{FileSizes, IndexSize, TableSize};
 pub use schema::catalog::{
     Action, Alteration, ColumnDef, ColumnKey, ForeignKey, IndexDef, KeyPart, TableDef, asc, desc, ignore_case,
 };

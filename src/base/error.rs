@@ -54,7 +54,7 @@ pub enum Error {
     TableExists { table: String },
 
     /// No tablespace has this name.
-    #[error("there is no tablespace {tablespace:?}; create it first")]
+    #[error("there is no tablespace {tablespace:?}")]
     NoSuchTablespace { tablespace: String },
 
     /// A tablespace already has this name.

@@ -117,20 +117,24 @@ fn run_purge(engine: &Engine, stop: &AtomicBool) {
 }
 
 fn run_merges(engine: &Engine, stop: &AtomicBool) {
-    let (buffer, mut busy_until) = (&engine.system.change_buffer, Instant::now());
+    let (buffer, mut busy_until, mut was_used) = (&engine.system.change_buffer, Instant::now(), false);
     loop {
         if buffer.merger.reset() {
-            busy_until = Instant::now() + TICK;
+            (busy_until, was_used) = (Instant::now() + TICK, true);
         }
         if stop.load(SeqCst) {
             return;
         }
         let pace = if Instant::now() < busy_until { Pace::Busy } else { Pace::Quiet };
         match buffer.step(&engine.system.store, pace) {
-            Ok(Step::Progress) => engine.system.purger.poke(), // It gives the buffer's pages back.
+            Ok(Step::Progress) => was_used = true,
             Ok(Step::Idle) if pace == Pace::Busy => drop(buffer.merger.nap(busy_until)),
             Err(Error::DiskFull { .. } | Error::Io { .. }) => drop(buffer.merger.nap(Instant::now() + TICK)),
-            Ok(Step::Idle) | Err(_) => buffer.merger.sleep(),
+            Ok(Step::Idle) | Err(_) => {
+                // Purge gives the buffer's pages back, whoever has emptied them.
+                std::mem::take(&mut was_used).then(|| engine.system.purger.poke());
+                buffer.merger.sleep();
+            }
         }
     }
 }

@@ -1,10 +1,13 @@
-//! How much space each table takes.
+//! How much space each table takes, and each file that is no table's own.
 
+use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 
 use super::state::Engine;
 use crate::base::error::Result;
 use crate::storage::file::PAGE_SIZE;
+use crate::storage::space::Space;
+use crate::txn::versions::Sight;
 
 /// The space that a table takes, from [`Db::space_by_table`](crate::Db::space_by_table).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,6 +35,19 @@ pub struct IndexSize {
     pub held_bytes: u64,
 }
 
+/// The sizes of the data files that are no table's own, in bytes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct FileSizes {
+    /// The old versions of rows.
+    pub undo_bytes: u64,
+    /// The dictionary and the change buffer.
+    pub system_bytes: u64,
+    /// Each shared tablespace, by name.
+    pub tablespace_bytes: BTreeMap<String, u64>,
+}
+
 impl TableSize {
     /// The sum of [`IndexSize::used_bytes`].
     pub fn used_bytes(&self) -> u64 {
@@ -45,6 +61,17 @@ impl TableSize {
 }
 
 impl Engine {
+    pub fn file_sizes(&self) -> Result<FileSizes> {
+        let (system, view) = (&self.system, self.system.registry.published_view());
+        let bytes = |space: &Space| space.length(&system.store).map(|pages| pages * PAGE_SIZE as u64);
+        let tablespaces = self.tablespaces(&Sight::of(system, &view))?.into_iter();
+        Ok(FileSizes {
+            undo_bytes: bytes(&system.undo.space)?,
+            system_bytes: bytes(&system.change_buffer.tree.space)?,
+            tablespace_bytes: tablespaces.map(|(name, space)| Ok((name, bytes(&space)?))).collect::<Result<_>>()?,
+        })
+    }
+
     /// Sorted by name. The first call reads each file's bitmaps, and later ones only those of files that have changed.
     pub fn space_by_table(&self) -> Result<Vec<TableSize>> {
         let (store, view) = (&self.system.store, self.system.registry.published_view()); // It keeps the files.

@@ -80,6 +80,18 @@ fn waits_are_counted_by_how_they_end() {
 }
 
 #[test]
+fn the_sizes_of_shared_files_are_those_on_the_disk() {
+    let dir = tempfile::tempdir().unwrap();
+    let db = stepped().open_or_create(dir.path()).unwrap();
+    db.create_tablespace("cold").unwrap();
+    let table = db.create_table(users_def().tablespace("cold")).unwrap();
+    db.write(|tx| table.insert(tx, (1, 1, "a@x", vec![0u8; 200_000]))).unwrap();
+    let (files, size) = (db.stats().files, |name| dir.path().join(name).metadata().unwrap().len());
+    let listed = [files.undo_bytes, files.system_bytes, files.tablespace_bytes["cold"]];
+    assert_eq!(listed, ["undo.data", "system.data", "table-000016.data"].map(size));
+}
+
+#[test]
 fn stats_are_a_report_and_data() {
     let (db, _) = counters(1);
     let stats = db.stats();

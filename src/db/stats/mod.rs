@@ -6,7 +6,7 @@ use super::database::Db;
 use super::meter::LogMeter;
 use crate::base::clock::Duration;
 use crate::base::sync::Ordering::Relaxed;
-use crate::engine::sizes::TableSize;
+use crate::engine::sizes::{FileSizes, TableSize};
 use crate::storage::file::PAGE_SIZE;
 use crate::storage::store::Store;
 use crate::txn::system::System;
@@ -32,6 +32,8 @@ pub struct Stats {
     pub change_buffer: ChangeBufferStats,
     /// Short cuts to the keys that are often read.
     pub adaptive_hash: AdaptiveHashStats,
+    /// The files that tables share. It is zeros if they cannot be read.
+    pub files: FileSizes,
     /// The space of each table and index. It is empty if [`Db::space_by_table`] would fail, which tells why.
     pub tables: Vec<TableSize>,
 }
@@ -160,7 +162,8 @@ impl Db {
     pub fn stats(&self) -> Stats {
         let (system, meter) = (&self.0.engine.system, &self.0.log_meter);
         Stats {
-            tables: self.0.engine.space_by_table().unwrap_or_default(), // First, since it may read pages.
+            tables: self.0.engine.space_by_table().unwrap_or_default(), // First, since these may read pages.
+            files: self.0.engine.file_sizes().unwrap_or_default(),
             open_for: meter.opened.elapsed(),
             pool: PoolStats::of(&system.store),
             log: LogStats::of(&system.store, meter),

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{AdaptiveHashStats, ChangeBufferStats, LockStats, LogStats, PoolStats, Stats, TransactionStats};
+use crate::engine::sizes::FileSizes;
 
 impl Display for Stats {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -13,11 +14,13 @@ impl Display for Stats {
             ("locks", &self.locks),
             ("change buffer", &self.change_buffer),
             ("adaptive hash", &self.adaptive_hash),
+            ("files", &self.files),
         ];
         write!(f, "{:<15}{:.1?}", "open for", self.open_for)?;
         groups.iter().try_for_each(|(name, group)| write!(f, "\n{name:<15}{group}"))?;
         for table in &self.tables {
             write!(f, "\n{:<15}{:?}: {}", "table", table.name, Space(table.used_bytes(), table.held_bytes()))?;
+            table.tablespace.iter().try_for_each(|name| write!(f, ", in tablespace {name:?}"))?;
             for index in &table.indexes {
                 write!(f, "\n{:<15}{:?}: {}", "  index", index.name, Space(index.used_bytes, index.held_bytes))?;
             }
@@ -64,6 +67,13 @@ impl Display for ChangeBufferStats {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let ChangeBufferStats { pages, max_pages, buffered, merged, merges } = self;
         write!(f, "{pages} of {max_pages} pages; {buffered} changes buffered, {merged} merged into {merges} pages")
+    }
+}
+
+impl Display for FileSizes {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "undo {}, system {}", Bytes(self.undo_bytes), Bytes(self.system_bytes))?;
+        self.tablespace_bytes.iter().try_for_each(|(name, &bytes)| write!(f, ", tablespace {name:?} {}", Bytes(bytes)))
     }
 }
 

@@ -104,20 +104,20 @@ impl<'a> OnlineBuild<'a> {
             return Ok(0);
         }
         self.commits = view.commits;
-        let mut meter = source.meter(Task::CatchUp, None)?;
+        let mut meter = source.meter(Task::CatchUp, Some(sorter.count()))?;
         source.brake.start_round(sorter.count());
         // Sorted, each row is looked at once, however often it has changed.
-        let (mut sorted, mut previous) = (sorter.finish()?, KeyBuf::new());
+        let (mut sorted, mut previous, mut changed) = (sorter.finish()?, KeyBuf::new(), 0);
         while let Some((primary, _)) = sorted.next()? {
             source.brake.tick();
             if *previous != *primary {
                 rows.iter_mut().try_for_each(|rows| rows.follow(source, view, primary))?;
                 indexes.iter_mut().try_for_each(|index| index.follow(source, (&before, view), primary))?;
-                previous = primary.into();
-                meter.tick()?;
+                (previous, changed) = (primary.into(), changed + 1);
             }
+            meter.tick()?;
         }
-        meter.finish()
+        meter.finish().map(|_| changed)
     }
 
     fn judge(&mut self) -> Result<()> {

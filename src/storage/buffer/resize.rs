@@ -11,7 +11,7 @@ impl Pool {
     /// How many frames a pool of this size has.
     pub fn frames_for(&self, bytes: usize) -> Result<usize> {
         let (size, limit) = (bytes as u64, self.arena.bytes() as u64);
-        let what = || "the pool's size, which `max_pool_size` bounds,".into();
+        let what = || "the number of bytes asked for the pool, which `max_pool_size` bounds,".into();
         if size <= limit { Ok(Arena::frames_in(bytes)) } else { Err(Error::Limit { what: what(), size, limit }) }
     }
 

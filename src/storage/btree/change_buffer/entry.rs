@@ -230,7 +230,7 @@ impl<'a> Entry<'a, '_> {
             matches!(address, Some(Ok(Some(at))) if at.page == page)
         };
         // A page of changes is worth a read. Once the leaf is in the pool, the next try goes there.
-        if ends.iter().all(is_for_leaf) || buffering.buffer.make_room(store, &name, len).is_err() {
+        if ends.iter().all(is_for_leaf) || !buffering.buffer.make_room(store, &name, len) {
             tree.leaf::<Shared<'_>>(store, key)?;
         }
         Ok(())

@@ -46,11 +46,15 @@ impl ChangeBuffer {
     }
 
     /// Splits a leaf of the buffer. If it may not grow, the caller does a step of the merge, and so is slowed to its pace.
-    pub(super) fn make_room(&self, store: &Store, name: &[u8], len: usize) -> Result<()> {
-        if self.counters.pages.load(Relaxed) >= self.capacity(store) && self.step(store, Pace::Quiet)?.progressed() {
-            return Ok(());
+    /// Returns false if the caller had better go to its leaf.
+    pub(super) fn make_room(&self, store: &Store, name: &[u8], len: usize) -> bool {
+        let (pages, capacity) = (self.counters.pages.load(Relaxed), self.capacity(store));
+        match (pages >= capacity).then(|| self.step(store, Pace::Quiet)) {
+            // Far above the cap, as after the pool has shrunk, one step is share enough.
+            Some(Ok(Step::Progress)) => pages <= capacity + capacity / 8,
+            Some(Err(_)) => false,
+            Some(Ok(Step::Idle)) | None => self.split(store, name, len, Need::Ordinary).is_ok(),
         }
-        self.split(store, name, len, Need::Ordinary)
     }
 
     pub(super) fn split(&self, store: &Store, name: &[u8], len: usize, need: Need) -> Result<()> {
