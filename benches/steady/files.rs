@@ -1,6 +1,7 @@
 //! A database's directory, from the outside.
 
 use std::fs::{self, File};
+use std::io::ErrorKind;
 use std::path::Path;
 
 use tempfile::TempDir;
@@ -21,7 +22,10 @@ pub fn bytes(dir: &Path, prefix: &str) -> Result<u64> {
 /// Takes the files out of the operating system's cache.
 pub fn uncache(dir: &Path) -> Result<()> {
     for entry in fs::read_dir(dir)? {
-        let file = File::open(entry?.path())?;
+        let file = match File::open(entry?.path()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => continue, // The engine has just deleted it.
+            file => file?,
+        };
         file.sync_all()?;
         #[cfg(target_os = "linux")]
         rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed)?;

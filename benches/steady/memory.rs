@@ -1,6 +1,7 @@
 //! Work on far more data than the pool holds: the process stays small, and the time grows with the size.
 //!
 //! One process does everything up to the kill, so each step starts with what the earlier ones have left in memory.
+//! The operating system's cache starts empty, since it would keep more of the small database than of the large one.
 
 use std::path::Path;
 use std::time::Instant;
@@ -57,17 +58,18 @@ fn measure(rows: u64) -> Result<Vec<Cost>> {
 pub fn work(dir: &Path, rows: u64) -> Result<()> {
     let db = open(dir)?;
     let table = table::create(&db)?;
-    step(|| Ok(db.write(|tx| table.load(tx, (0..rows).map(|id| (id, data::first_k(id), payload(id, 0)))))?))?;
-    let tx = step(|| rewrite_half(&db, &table, rows))?;
-    step(|| Ok(tx.rollback()?))?;
-    step(|| scan(&db, &table, rows))?;
-    step(|| Ok(db.alter_table("t", Alteration::add_index(IndexDef::new("by_k_descending", [desc("k")])))?))?;
-    step(|| Ok(db.check()?))?;
-    let _unfinished = step(|| rewrite_half(&db, &table, rows))?;
+    step(dir, || Ok(db.write(|tx| table.load(tx, (0..rows).map(|id| (id, data::first_k(id), payload(id, 0)))))?))?;
+    let tx = step(dir, || rewrite_half(&db, &table, rows))?;
+    step(dir, || Ok(tx.rollback()?))?;
+    step(dir, || scan(&db, &table, rows))?;
+    step(dir, || Ok(db.alter_table("t", Alteration::add_index(IndexDef::new("by_k_descending", [desc("k")])))?))?;
+    step(dir, || Ok(db.check()?))?;
+    let _unfinished = step(dir, || rewrite_half(&db, &table, rows))?;
     child::wait_to_be_killed()
 }
 
 pub fn recover(dir: &Path, rows: u64) -> Result<()> {
+    files::uncache(dir)?;
     let (start, db) = (Instant::now(), open(dir)?);
     db.purge()?; // It returns once the rollback is done.
     let seconds = start.elapsed().as_secs_f64();
@@ -79,7 +81,8 @@ fn open(dir: &Path) -> Result<Db> {
     Ok(Db::builder().pool_size(POOL as usize).open_or_create(dir)?)
 }
 
-fn step<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+fn step<T>(dir: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    files::uncache(dir)?;
     let (start, result) = (Instant::now(), work()?);
     print_cost(start.elapsed().as_secs_f64()).map(|()| result)
 }
