@@ -9,9 +9,10 @@ use crate::storage::mtr::Mtr;
 use crate::storage::page::{Node, NodeBuilder, PageOp};
 use crate::storage::store::{Room, Store};
 
-/// Judges by the entries alone, since two long fences take more than a quarter of an empty node.
+/// Judges by the entries alone, since two long fences take much of an empty node. The halves of a leaf that was split by
+/// entries which purge then removes are sparse, and so join again.
 pub(super) fn is_sparse(used_words: usize) -> bool {
-    used_words < Node::CAPACITY / 4
+    used_words < Node::CAPACITY / 2
 }
 
 impl Tree {
@@ -88,7 +89,7 @@ enum Outcome {
 
 /// Both nodes as one, unless that would be so full that it might soon split again.
 fn join(left: Node<'_>, right: Node<'_>) -> Option<NodeBuilder> {
-    let is_roomy = left.free_words() + right.free_words() > Node::CAPACITY / 4 * 5;
+    let is_roomy = left.free_words() + right.free_words() > Node::CAPACITY / 16 * 17;
     if !is_roomy && left.count().min(right.count()) > usize::from(left.level() > 0) {
         return None;
     }

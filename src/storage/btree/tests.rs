@@ -164,6 +164,20 @@ fn removing_most_keys_merges_leaves_and_their_pages_are_reused() {
 }
 
 #[test]
+fn leaves_that_passing_keys_have_split_join_again() {
+    let rig = rig();
+    let mut model = rig.fill((0..10_000).map(|number| 2 * number), 100);
+    (0..10_000)
+        .step_by(8)
+        .for_each(|number| _ = model.remove(&key(2 * number)).map(|_| rig.remove(&key(2 * number)).unwrap()));
+    let before = rig.assert_holds(&model)[0];
+    let passing = rig.fill(shuffled((0..10_000).step_by(2).map(|number| 2 * number + 1), 1), 100);
+    shuffled(passing.keys(), 2).into_iter().for_each(|key| _ = rig.remove(key).unwrap());
+    let after = rig.assert_holds(&model)[0];
+    assert!(after <= before * 3 / 2, "{before} leaves have become {after}");
+}
+
+#[test]
 fn keys_that_arrive_in_order_leave_full_pages() {
     for numbers in [Vec::from_iter(0..10_000), Vec::from_iter((0..10_000).rev())] {
         let rig = rig();

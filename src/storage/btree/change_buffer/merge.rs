@@ -107,7 +107,7 @@ impl Tree {
         let crowded = changes.get(done).filter(is_crowded);
         let mut editor = mtr.edit(source);
         (start..start + done).rev().for_each(|slot| _ = editor.apply(PageOp::Remove { slot }));
-        let has_emptied = is_sparse(editor.node().used_words());
+        let has_emptied = is_sparse(2 * editor.node().used_words()); // The rest is about to go too.
         mtr.commit();
 
         buffer.counters.merged.fetch_add(done as u64, Relaxed);
