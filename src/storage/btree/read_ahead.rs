@@ -60,7 +60,7 @@ impl ReadAhead {
         }
     }
 
-    /// It goes by one parent's children, so the scan waits once at the start of each parent.
+    /// It goes by one parent's children, and with the last of them asks for the next parent.
     fn ask_up_to(&mut self, window: usize, store: &Store, tree: &Tree, rest: &KeyRange, direction: Direction) {
         let _passing = InPassing::start();
         let Ok(parent) = tree.descend(store, rest.target(direction), 1) else { return };
@@ -71,9 +71,18 @@ impl ReadAhead {
             Direction::Forward => node.child(in_range.start + nth),
             Direction::Backward => node.child(in_range.end - 1 - nth),
         }));
-        if parent.level == 1 && parent.node.is_valid() {
-            self.asked += leaves.len();
-            store.pool.read_ahead(&tree.space.map, leaves);
+        let fence = if direction == Direction::Forward { node.upper_fence() } else { Some(node.lower_fence()) };
+        if parent.level != 1 || leaves.is_empty() || !parent.node.is_valid() {
+            return;
+        }
+        self.asked += leaves.len();
+        store.pool.read_ahead(&tree.space.map, leaves);
+        if let Some(fence) = fence.filter(|fence| self.asked == in_range.len() && rest.contains(fence)) {
+            let next = if direction == Direction::Forward { Target::At(&fence) } else { Target::Below(Some(&fence)) };
+            if let Some(above) = tree.descend(store, next, 2).ok().filter(|above| above.level == 2) {
+                let above = Node(above.node.page());
+                store.pool.read_ahead(&tree.space.map, [above.child(next.child_in(above))]);
+            }
         }
     }
 }

@@ -13,6 +13,8 @@ use crate::base::sync::Mutex;
 const GAP: u64 = 64 << 10;
 /// A run of reads this long is a stream.
 const STREAM: u64 = 512 << 10;
+/// A stream survives so many ranges in a row that lie elsewhere, such as the inner nodes on the way to its next leaf.
+const STRAYS: u32 = 2;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Advice {
@@ -25,16 +27,25 @@ pub(super) enum Advice {
 
 /// The latest ranges, as far back as each followed on the one before.
 #[derive(Default)]
-struct Run(Range<u64>);
+struct Run {
+    range: Range<u64>,
+    strays: u32,
+}
 
 impl Run {
-    fn add(&mut self, range: Range<u64>) {
-        let follows = range.start.checked_sub(self.0.end).is_some_and(|gap| gap <= GAP);
-        self.0 = if follows { self.0.start..range.end } else { range };
+    /// Returns whether the range is now part of the run.
+    fn add(&mut self, range: Range<u64>) -> bool {
+        let follows = range.start.checked_sub(self.range.end).is_some_and(|gap| gap <= GAP);
+        if !follows && self.is_stream() && self.strays < STRAYS {
+            self.strays += 1;
+            return false;
+        }
+        *self = Run { range: if follows { self.range.start..range.end } else { range }, strays: 0 };
+        true
     }
 
-    fn len(&self) -> u64 {
-        self.0.end - self.0.start
+    fn is_stream(&self) -> bool {
+        self.range.end - self.range.start >= STREAM
     }
 }
 
@@ -54,13 +65,14 @@ impl Pattern {
 
     /// Hints that only say that a stream goes on are left to the system's read-ahead.
     pub fn hint(&mut self, range: Range<u64>) -> Option<Advice> {
-        self.hints.add(range.clone());
-        let is_ahead_of_stream = self.is_stream() && self.hints.0.contains(&self.reads.0.end);
-        (!is_ahead_of_stream).then_some(Advice::WillNeed(range))
+        let is_in_run = self.hints.add(range.clone());
+        let overlaps = self.hints.range.start <= self.reads.range.end && self.reads.range.start < self.hints.range.end;
+        let is_of_stream = is_in_run && self.is_stream() && self.hints.is_stream() && overlaps;
+        (!is_of_stream).then_some(Advice::WillNeed(range))
     }
 
     fn is_stream(&self) -> bool {
-        self.reads.len() >= STREAM
+        self.reads.is_stream()
     }
 }
 

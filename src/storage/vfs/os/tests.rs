@@ -113,7 +113,8 @@ fn the_systems_read_ahead_is_on_only_while_a_file_is_read_straight_through() {
     assert_eq!(read(&mut (0..500).rev()), []);
     assert_eq!(read(&mut (1000..1020)), []);
     assert_eq!(read(&mut (1020..2000).filter(|n| n % 100 != 0)), [Advice::Sequential]);
-    assert_eq!(read(&mut [7, 900].into_iter()), [Advice::Random]);
+    assert_eq!(read(&mut [7, 900, 2000, 5000, 2001].into_iter()), []);
+    assert_eq!(read(&mut [7, 900, 3].into_iter()), [Advice::Random]);
 }
 
 #[test]
