@@ -12,7 +12,7 @@ mod scenario;
 mod tunings;
 
 use std::path::{Path, PathBuf};
-use std::{env, fs, panic};
+use std::{env, fs, panic, thread};
 
 use replay::{Purge, replay};
 use scenario::Scenario;
@@ -75,7 +75,12 @@ fn replay_folder(folder: &Path) {
     assert!(!scenarios.is_empty(), "no scenario in {} has {filter:?} in its name", folder.display());
 
     let tunings = Tuning::all();
-    let passed = scenarios.iter().filter(|scenario| passes(scenario, &tunings)).count();
+    // Most of a replay's time goes in handing steps from thread to thread.
+    let passed: usize = thread::scope(|scope| {
+        let count = |share: &[Scenario]| share.iter().filter(|scenario| passes(scenario, &tunings)).count();
+        let shares = scenarios.chunks(scenarios.len().div_ceil(4)).map(|share| scope.spawn(move || count(share)));
+        Vec::from_iter(shares).into_iter().map(|thread| thread.join().unwrap()).sum()
+    });
     println!("{passed} of {} scenarios pass", scenarios.len());
     assert_eq!(passed, scenarios.len(), "some scenarios fail; ROWLOCK_CASE=NAME replays one alone");
     if filter.is_empty() {
