@@ -20,10 +20,10 @@ mod table;
 mod workloads;
 
 // The rows of the comparison with other engines.
-#[allow(dead_code)]
+#[allow(dead_code, reason = "the comparison uses the rest")]
 #[path = "../peers/src/data.rs"]
 mod data;
-#[allow(dead_code)]
+#[allow(dead_code, reason = "the comparison uses the rest")]
 #[path = "../peers/src/random.rs"]
 mod random;
 
